@@ -1,0 +1,65 @@
+# `make` builds build/memtrace and its broker. README.md lists the other targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
+CFLAGS ?= -O2 -g
+
+PACKAGES := glib-2.0 libelf libdw sqlite3 yajl
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -Iuser -Iinclude \
+	-isystem $(BUILD)/bpf $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+USER_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux
+
+SOURCES := $(sort $(shell find user -name '*.c'))
+BROKER_SOURCES := $(filter user/broker/server/%,$(SOURCES))
+CLI_SOURCES := $(filter user/cli/%,$(SOURCES))
+LIBRARY_SOURCES := $(filter-out $(BROKER_SOURCES) $(CLI_SOURCES),$(SOURCES))
+BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
+EMBEDDED := $(shell find user -name '*.sql')
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+all: $(BUILD)/memtrace $(BUILD)/memtrace-broker
+
+$(BUILD)/memtrace: $(call objects,$(CLI_SOURCES)) $(BUILD)/libmemtrace.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
+
+$(BUILD)/memtrace-broker: $(call objects,$(BROKER_SOURCES) user/broker/wire.c)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lbpf -lcap -pthread
+
+$(BUILD)/libmemtrace.a: $(call objects,$(LIBRARY_SOURCES))
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# The compiler's dependency files do not list what the assembler includes (base/embed.h).
+$(call objects,$(shell grep -l 'EMBED[(]' $(SOURCES) /dev/null)): $(EMBEDDED)
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -Wall -Wextra -Wno-unused-parameter $(WERROR) -O2 -g -MMD -MP -c -o $@ $<
+
+$(BUILD)/bpf/programs.o: $(call objects,$(BPF_SOURCES))
+	$(BPFTOOL) gen object $@ $^
+
+$(BUILD)/bpf/programs.skel.h: $(BUILD)/bpf/programs.o
+	$(BPFTOOL) gen skeleton $< name programs > $@
+
+$(BUILD)/user/broker/server/programs.o: $(BUILD)/bpf/programs.skel.h
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+$(UNIT_TESTS): %: %.o $(BUILD)/libmemtrace.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS) -lcmocka
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

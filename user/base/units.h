@@ -1,0 +1,18 @@
+/* Sizes, counts and times as people read and type them. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Returned by value, so that `units_bytes(n).text` can be an argument of printf. */
+struct units_text {
+    char text[32];
+};
+
+struct units_text units_bytes(int64_t bytes); /* "512 B", "1.5 MiB" */
+struct units_text units_count(int64_t count); /* "1,234,567" */
+struct units_text units_duration(int64_t ns); /* "850 us", "1.25 s", "3 min 20 s" */
+
+/* "30s", "1.5 min", "250ms", "2h"; a bare number is seconds. */
+bool units_parse_duration(const char *text, int64_t *ns, GError **error);

@@ -1,0 +1,11 @@
+/* Call-frame information, through libdw, reduced to the rules that the stack walkers follow. */
+#pragma once
+
+#include "binary/object.h"
+#include "unwind_rule.h"
+
+/*
+ * The rule that holds at `address`. For a frame that made a call, pass the return address less
+ * one. Answers are cached in the object.
+ */
+struct unwind_rule cfi_rule_at(struct object *object, uint64_t address);

@@ -1,0 +1,12 @@
+/* The short text report that closes a trace. */
+#pragma once
+
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+/*
+ * `path` is where the profile was written, for the closing hint; NULL if it could not be. Uses
+ * colour where `out` is a terminal.
+ */
+void summary_write(FILE *out, const struct profile *profile, const char *path);
