@@ -1,0 +1,92 @@
+#include "binary/cfi.h"
+
+#include <stdlib.h>
+
+#include "binary/cfi_x86.h"
+#include "binary/elf_file.h"
+#include "binary/object_internal.h"
+
+struct known_rule {
+    uint64_t address;
+    struct unwind_rule rule;
+};
+
+struct frames {
+    Dwarf_CFI *eh_frame; /* may be NULL */
+    Dwarf *dwarf;        /* for .debug_frame; may be NULL */
+    bool dwarf_tried;
+    GHashTable *rules; /* a set of struct known_rule */
+};
+
+static void *frames_new(struct object *object)
+{
+    struct frames *frames = g_new0(struct frames, 1);
+    frames->eh_frame = dwarf_getcfi_elf(object_elf(object));
+    frames->rules = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    return frames;
+}
+
+static void frames_free(void *state)
+{
+    struct frames *frames = state;
+    dwarf_cfi_end(frames->eh_frame);
+    dwarf_end(frames->dwarf);
+    g_hash_table_unref(frames->rules);
+    g_free(frames);
+}
+
+static const struct object_cache frames_cache = {frames_new, frames_free};
+
+/* Opening it loads every debug section, so that waits until .eh_frame has failed. */
+static Dwarf_CFI *debug_frame(struct frames *frames, Elf *elf)
+{
+    if (!frames->dwarf_tried &&
+        (elf_file_section(elf, ".debug_frame") || elf_file_section(elf, ".zdebug_frame")))
+        frames->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    frames->dwarf_tried = true;
+    return dwarf_getcfi(frames->dwarf);
+}
+
+/* The caller frees it. */
+static Dwarf_Frame *frame_at(struct object *object, uint64_t address)
+{
+    struct frames *frames = object_cached(object, &frames_cache);
+    Dwarf_Frame *frame;
+    if (dwarf_cfi_addrframe(frames->eh_frame, address, &frame) == 0 ||
+        dwarf_cfi_addrframe(debug_frame(frames, object_elf(object)), address, &frame) == 0)
+        return frame;
+    return NULL;
+}
+
+struct unwind_rule cfi_rule_at(struct object *object, uint64_t address)
+{
+    struct frames *frames = object_cached(object, &frames_cache);
+    struct known_rule *known = g_hash_table_lookup(frames->rules, &address);
+    if (known)
+        return known->rule;
+
+    g_autofree Dwarf_Frame *frame = frame_at(object, address);
+    known = g_new(struct known_rule, 1);
+    known->address = address;
+    known->rule = frame ? rule_from_frame(frame, address) : rule_from_code(object, address);
+    g_hash_table_add(frames->rules, known);
+    return known->rule;
+}
+
+bool cfi_describes(struct object *object, uint64_t address)
+{
+    g_autofree Dwarf_Frame *frame = frame_at(object, address);
+    return frame != NULL;
+}
+
+uint64_t cfi_described_until(struct object *object, uint64_t address, uint64_t limit)
+{
+    while (address < limit) {
+        g_autofree Dwarf_Frame *frame = frame_at(object, address);
+        Dwarf_Addr end;
+        if (!frame || dwarf_frame_info(frame, NULL, &end, NULL) < 0 || end <= address)
+            return address;
+        address = end;
+    }
+    return limit;
+}
