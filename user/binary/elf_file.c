@@ -36,7 +36,7 @@ Elf *elf_file_begin(int fd, const char *path, GError **error)
         return NULL;
     }
     elf_version(EV_CURRENT);
-    Elf_Cmd method = status.st_size > LARGEST_FILE_TO_READ ? ELF_C_READ_MMAP : ELF_C_READ;
+    Elf_Cmd method = status.st_size > LARGEST_FILE_TO_READ ? ELF_C_READ_MMAP_PRIVATE : ELF_C_READ;
     g_autoptr(Elf) elf = elf_begin(fd, method, NULL);
     if (!elf) {
         fail(error, "cannot read %s as an ELF file: %s", path, elf_errmsg(-1));

@@ -1,9 +1,12 @@
 #include "binary/jumps_x86.h"
 
+#include <emmintrin.h>
+
 #include "binary/object_internal.h"
 
 #define CHUNK_BYTES (128 << 10)
-#define LONGEST_FAR_JUMP 6
+/* Room for the rest of an instruction that starts at the end of a chunk. */
+#define CHUNK_OVERLAP 8
 /* A short jump has two bytes, and goes at most 128 from its end. */
 #define SHORT_REACH 130
 
@@ -27,22 +30,29 @@ static void mark_target(GArray *maps, const uint8_t *displacement, uint64_t end)
     }
 }
 
+/* One bit for each of 16 bytes that equals `value` under `mask`. */
+static unsigned matching(const uint8_t *bytes, uint8_t mask, uint8_t value)
+{
+    __m128i masked = _mm_and_si128(_mm_loadu_si128((const void *)bytes), _mm_set1_epi8((char)mask));
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(masked, _mm_set1_epi8((char)value)));
+}
+
 /*
- * Takes every byte that looks like the opcode of a call, jmp or jcc for one. That needs no
+ * Takes all bytes that look like the opcode of a call, jmp or jcc for one. That needs no
  * instruction boundaries, is far quicker than decoding, and errs rarely: few stray displacements
  * are small enough to land in the object.
  */
 static void mark_chunk(GArray *maps, const uint8_t *bytes, size_t size, uint64_t address)
 {
-    static const uint8_t opcodes[] = {0xe8, 0xe9, 0x0f};
-    for (size_t i = 0; i < G_N_ELEMENTS(opcodes); i++) {
-        size_t length = opcodes[i] == 0x0f ? 6 : 5;
-        if (size < length)
-            continue;
-        const uint8_t *limit = bytes + size - length + 1;
-        for (const uint8_t *at = bytes; (at = memchr(at, opcodes[i], limit - at)); at++)
-            if (*at != 0x0f || (at[1] & 0xf0) == 0x80)
-                mark_target(maps, at + length - 4, address + (at - bytes) + length);
+    for (size_t block = 0; block < size; block += sizeof(__m128i)) {
+        const uint8_t *at = bytes + block;
+        unsigned calls_and_jumps = matching(at, 0xfe, 0xe8);
+        unsigned conditional_jumps = matching(at, 0xff, 0x0f) & matching(at + 1, 0xf0, 0x80);
+        unsigned displacements = calls_and_jumps << 1 | conditional_jumps << 2;
+        for (; displacements; displacements &= displacements - 1) {
+            size_t offset = block + __builtin_ctz(displacements);
+            mark_target(maps, bytes + offset, address + offset + sizeof(int32_t));
+        }
     }
 }
 
@@ -65,13 +75,13 @@ static void *maps_new(struct object *object)
         g_array_append_val(maps, map);
     }
 
-    g_autofree uint8_t *bytes = g_malloc(CHUNK_BYTES + LONGEST_FAR_JUMP);
+    g_autofree uint8_t *bytes = g_malloc0(CHUNK_BYTES + CHUNK_OVERLAP);
     for (guint i = 0; i < maps->len; i++) {
         const struct target_map *map = &g_array_index(maps, struct target_map, i);
         for (uint64_t done = 0; done < map->size; done += CHUNK_BYTES) {
             uint64_t address = map->start + done;
-            size_t size = object_read(object, address, bytes, CHUNK_BYTES + LONGEST_FAR_JUMP);
-            mark_chunk(maps, bytes, size, address);
+            size_t size = object_read(object, address, bytes, CHUNK_BYTES + CHUNK_OVERLAP);
+            mark_chunk(maps, bytes, MIN(size, CHUNK_BYTES), address);
         }
     }
     return maps;

@@ -1,17 +1,10 @@
 #include "binary/symbol_table.h"
 
-#include <stdlib.h>
-
 #include "binary/elf_file.h"
+#include "binary/range_index.h"
 
 /* Set in the version of a symbol that only programs linked long ago still bind to. */
 #define VERSION_HIDDEN 0x8000
-
-struct span {
-    uint64_t start;
-    uint64_t reach; /* the highest end of this span and of all before it */
-    size_t index;
-};
 
 struct symbol_table {
     const Elf64_Sym *symbols;
@@ -24,7 +17,7 @@ struct symbol_table {
      * these is cheaper than hashing every name.
      */
     uint32_t *initials;
-    GArray *spans; /* sorted by start, on the first search by address */
+    struct range_index *by_address; /* made on first use */
 };
 
 static const char *name_at(const struct symbol_table *table, size_t index)
@@ -69,7 +62,7 @@ struct symbol_table *symbol_table_new(Elf *elf, Elf64_Word type)
 
 void symbol_table_free(struct symbol_table *table)
 {
-    g_clear_pointer(&table->spans, g_array_unref);
+    g_clear_pointer(&table->by_address, range_index_free);
     g_free(table->initials);
     g_free(table);
 }
@@ -173,43 +166,19 @@ void symbol_table_imports(const struct symbol_table *table, const char *prefix, 
     }
 }
 
-static int compare_spans(const void *left, const void *right)
+static struct range_index *by_address(struct symbol_table *table)
 {
-    const struct span *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
-static void sort_by_address(struct symbol_table *table)
-{
-    table->spans = g_array_new(false, false, sizeof(struct span));
+    if (table->by_address)
+        return table->by_address;
+    table->by_address = range_index_new();
     for (size_t i = 1; i < table->count; i++) {
         int type = type_at(table, i);
-        if (!is_defined(table, i) || type == STT_SECTION || type == STT_FILE || type == STT_TLS)
-            continue;
         const Elf64_Sym *entry = &table->symbols[i];
-        struct span span = {entry->st_value, entry->st_value + entry->st_size, i};
-        g_array_append_val(table->spans, span);
+        if (is_defined(table, i) && type != STT_SECTION && type != STT_TLS)
+            range_index_add(table->by_address, entry->st_value, entry->st_value + entry->st_size,
+                            i);
     }
-    g_array_sort(table->spans, compare_spans);
-    struct span *spans = (struct span *)table->spans->data;
-    for (size_t i = 1; i < table->spans->len; i++)
-        spans[i].reach = MAX(spans[i].reach, spans[i - 1].reach);
-}
-
-/* How many spans start at or before `address`. */
-static size_t spans_up_to(struct symbol_table *table, uint64_t address)
-{
-    if (!table->spans)
-        sort_by_address(table);
-    size_t low = 0, high = table->spans->len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (g_array_index(table->spans, struct span, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return table->by_address;
 }
 
 /* Prefers malloc to __libc_malloc, free to cfree and MPI_Send to PMPI_Send. */
@@ -227,22 +196,19 @@ static bool is_better_known(const struct symbol_table *table, size_t index, size
 
 bool symbol_table_covering(struct symbol_table *table, uint64_t address, struct symbol *symbol)
 {
-    const struct span *best = NULL;
-    for (size_t i = spans_up_to(table, address); i-- > 0;) {
-        const struct span *span = &g_array_index(table->spans, struct span, i);
-        if (span->reach <= address || (best && span->start < best->start))
-            break;
-        if (address - span->start < table->symbols[span->index].st_size &&
-            (!best || is_better_known(table, span->index, best->index)))
-            best = span;
-    }
-    if (best)
-        *symbol = symbol_at(table, best->index);
-    return best != NULL;
+    struct range_index *index = by_address(table);
+    const struct indexed_range *best = range_index_next(index, address, NULL);
+    if (!best)
+        return false;
+    for (const struct indexed_range *alias = best;
+         (alias = range_index_next(index, address, alias)) && alias->start == best->start;)
+        if (is_better_known(table, alias->value, best->value))
+            best = alias;
+    *symbol = symbol_at(table, best->value);
+    return true;
 }
 
 bool symbol_table_any_between(struct symbol_table *table, uint64_t first, uint64_t last)
 {
-    size_t count = spans_up_to(table, last);
-    return count && g_array_index(table->spans, struct span, count - 1).start >= first;
+    return range_index_any_between(by_address(table), first, last);
 }

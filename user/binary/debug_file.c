@@ -1,0 +1,163 @@
+#include "binary/debug_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "binary/elf_file.h"
+
+void debug_file_close(struct debug_file *file)
+{
+    while (file) {
+        struct debug_file *shared = file->shared;
+        dwarf_end(file->dwarf);
+        elf_end(file->elf);
+        close(file->fd);
+        g_free(file->path);
+        g_free(file);
+        file = shared;
+    }
+}
+
+/* Takes over `fd`. The file must have `build_id`, or none if that is NULL. */
+static struct debug_file *adopt(int fd, const char *path, const char *build_id)
+{
+    if (fd < 0)
+        return NULL;
+    struct debug_file *file = g_new0(struct debug_file, 1);
+    file->fd = fd;
+    file->path = g_strdup(path);
+    file->elf = elf_file_begin(fd, path, NULL);
+    g_autofree char *found = file->elf ? elf_file_build_id(file->elf) : NULL;
+    if (!file->elf || g_strcmp0(found, build_id) != 0)
+        g_clear_pointer(&file, debug_file_close);
+    return file;
+}
+
+/* The traced program's files choose these paths, so a device or a pipe is left unopened. */
+static struct debug_file *open_matching(const char *path, const char *build_id)
+{
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return NULL;
+    return adopt(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), path, build_id);
+}
+
+struct debug_file *debug_file_of_object(const struct object *object)
+{
+    return adopt(fcntl(object_fd(object), F_DUPFD_CLOEXEC, 0), object_path(object),
+                 object_build_id(object));
+}
+
+static struct debug_file *find_by_build_id(const char *build_id, char *const *dirs)
+{
+    struct debug_file *file = NULL;
+    for (; build_id && !file && *dirs; dirs++) {
+        g_autofree char *path =
+            g_strdup_printf("%s/.build-id/%.2s/%s.debug", *dirs, build_id, build_id + 2);
+        file = open_matching(path, build_id);
+    }
+    return file;
+}
+
+static uint32_t checksum(const struct debug_file *file)
+{
+    size_t size = 0;
+    const char *bytes = elf_rawfile(file->elf, &size);
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; bytes && i < size; i++) {
+        crc ^= (guchar)bytes[i];
+        for (int bit = 0; bit < 8; bit++)
+            crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
+    }
+    return ~crc;
+}
+
+static struct debug_file *find_by_link(const struct debug_file *own, const char *build_id,
+                                       char *const *dirs)
+{
+    GElf_Word crc;
+    const char *name = dwelf_elf_gnu_debuglink(own->elf, &crc);
+    if (!name)
+        return NULL;
+    g_autofree char *home = g_path_get_dirname(own->path);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    for (; *dirs; dirs++) {
+        g_ptr_array_add(paths, g_build_filename(*dirs, name, NULL));
+        g_ptr_array_add(paths, g_build_filename(*dirs, home, name, NULL));
+    }
+    g_ptr_array_add(paths, g_build_filename(home, ".debug", name, NULL));
+    g_ptr_array_add(paths, g_build_filename(home, name, NULL));
+
+    for (guint i = 0; i < paths->len; i++) {
+        struct debug_file *file = open_matching(paths->pdata[i], build_id);
+        if (file && (build_id || checksum(file) == crc))
+            return file;
+        debug_file_close(file);
+    }
+    return NULL;
+}
+
+struct debug_file *debug_file_find_separate(const struct debug_file *own, char *const *dirs)
+{
+    g_autofree char *build_id = elf_file_build_id(own->elf);
+    struct debug_file *file = find_by_build_id(build_id, dirs);
+    return file ? file : find_by_link(own, build_id, dirs);
+}
+
+bool debug_file_has_dwarf(const struct debug_file *file)
+{
+    return elf_file_section(file->elf, ".debug_info") ||
+           elf_file_section(file->elf, ".zdebug_info");
+}
+
+/*
+ * libdw reads and inflates every debug section at once, but passes over those without contents.
+ * The headers changed here are libelf's copy.
+ */
+static Dwarf *begin_dwarf(Elf *elf)
+{
+    static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
+                                         ".debug_macinfo", ".debug_frame",    ".debug_pubnames",
+                                         ".debug_aranges"};
+    for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {
+        Elf64_Shdr *header = elf64_getshdr(elf_file_section(elf, unused[i]));
+        if (header)
+            header->sh_type = SHT_NOBITS;
+    }
+    return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+}
+
+static struct debug_file *find_shared(const struct debug_file *file, char *const *dirs)
+{
+    const char *name;
+    const void *id;
+    ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &name, &id);
+    if (id_size <= 0)
+        return NULL;
+    g_autofree char *build_id = elf_file_format_build_id(id, id_size);
+    struct debug_file *shared = find_by_build_id(build_id, dirs);
+
+    /* A package unpacked into a debug directory still names the place where it is installed. */
+    const char *below_root = strstr(name, "/.dwz/");
+    for (; !shared && below_root && *dirs; dirs++) {
+        g_autofree char *path = g_build_filename(*dirs, below_root, NULL);
+        shared = open_matching(path, build_id);
+    }
+    if (shared)
+        return shared;
+    g_autofree char *real_path = realpath(file->path, NULL);
+    g_autofree char *home = g_path_get_dirname(real_path ? real_path : file->path);
+    g_autofree char *path = g_build_filename(g_path_is_absolute(name) ? "/" : home, name, NULL);
+    return open_matching(path, build_id);
+}
+
+Dwarf *debug_file_dwarf(struct debug_file *file, char *const *dirs)
+{
+    file->dwarf = begin_dwarf(file->elf);
+    file->shared = file->dwarf ? find_shared(file, dirs) : NULL;
+    if (file->shared) {
+        file->shared->dwarf = begin_dwarf(file->shared->elf);
+        dwarf_setalt(file->dwarf, file->shared->dwarf);
+    }
+    return file->dwarf;
+}

@@ -1,0 +1,27 @@
+/*
+ * Finds the files that hold an object's debug information, on this host only. libdwfl's search is
+ * not used because it goes on to ask debuginfod servers. For this folder only.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "binary/object.h"
+
+struct debug_file {
+    int fd;
+    char *path;
+    Elf *elf;
+    Dwarf *dwarf;              /* NULL until debug_file_dwarf has found some */
+    struct debug_file *shared; /* what dwz moved out of it; may be NULL */
+};
+
+/* The object's own file, opened anew. NULL if it has been overwritten since. */
+struct debug_file *debug_file_of_object(const struct object *object);
+/* The separate debug file of `own`, by build id or .gnu_debuglink, or NULL. */
+struct debug_file *debug_file_find_separate(const struct debug_file *own, char *const *dirs);
+void debug_file_close(struct debug_file *file);
+
+bool debug_file_has_dwarf(const struct debug_file *file);
+/* Loads what names and lines need, and no more. Call it once; the file owns the result. */
+Dwarf *debug_file_dwarf(struct debug_file *file, char *const *dirs);

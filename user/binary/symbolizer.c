@@ -1,0 +1,207 @@
+#include "binary/symbolizer.h"
+
+#include <dwarf.h>
+
+#include "binary/debug_file.h"
+#include "binary/names.h"
+#include "binary/source.h"
+#include "binary/symbol_table.h"
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+struct answer {
+    uint64_t address;
+    GArray *locations;
+};
+
+/* What is known of one object. */
+struct module {
+    struct debug_file *own;      /* NULL if the file has been overwritten */
+    struct debug_file *separate; /* may be NULL */
+    GPtrArray *symbol_tables;    /* the fullest first */
+    struct scopes *scopes;       /* NULL without DWARF */
+    GHashTable *names;           /* from a linker's name to the one shown */
+    GHashTable *answers;         /* a set of struct answer */
+    GStringChunk *strings;
+};
+
+struct symbolizer {
+    char **debug_dirs;
+    GHashTable *modules; /* from struct object to struct module */
+};
+
+static void answer_free(void *answer)
+{
+    g_array_unref(((struct answer *)answer)->locations);
+    g_free(answer);
+}
+
+static void table_free(void *table)
+{
+    symbol_table_free(table);
+}
+
+static struct module *module_new(const struct object *object, char *const *debug_dirs)
+{
+    struct module *module = g_new0(struct module, 1);
+    module->symbol_tables = g_ptr_array_new_with_free_func(table_free);
+    module->names = g_hash_table_new(g_str_hash, g_str_equal);
+    module->answers = g_hash_table_new_full(g_int64_hash, g_int64_equal, answer_free, NULL);
+    module->strings = g_string_chunk_new(4096);
+    module->own = debug_file_of_object(object);
+    if (!module->own)
+        return module;
+
+    if (!debug_file_has_dwarf(module->own))
+        module->separate = debug_file_find_separate(module->own, debug_dirs);
+    if (module->separate)
+        g_ptr_array_add(module->symbol_tables, symbol_table_new(module->separate->elf, SHT_SYMTAB));
+    g_ptr_array_add(module->symbol_tables, symbol_table_new(module->own->elf, SHT_SYMTAB));
+    g_ptr_array_add(module->symbol_tables, symbol_table_new(module->own->elf, SHT_DYNSYM));
+
+    struct debug_file *file = module->separate ? module->separate : module->own;
+    Dwarf *dwarf = debug_file_has_dwarf(file) ? debug_file_dwarf(file, debug_dirs) : NULL;
+    module->scopes = dwarf ? scopes_new(dwarf) : NULL;
+    return module;
+}
+
+static void module_free(void *data)
+{
+    struct module *module = data;
+    g_hash_table_unref(module->answers);
+    g_hash_table_unref(module->names);
+    g_string_chunk_free(module->strings);
+    g_clear_pointer(&module->scopes, scopes_free);
+    g_ptr_array_unref(module->symbol_tables);
+    debug_file_close(module->separate);
+    debug_file_close(module->own);
+    g_free(module);
+}
+
+struct symbolizer *symbolizer_new(const char *const *debug_dirs)
+{
+    g_autoptr(GStrvBuilder) dirs = g_strv_builder_new();
+    for (; debug_dirs && *debug_dirs; debug_dirs++)
+        g_strv_builder_add(dirs, *debug_dirs);
+    g_strv_builder_add(dirs, SYSTEM_DEBUG_DIR);
+
+    struct symbolizer *symbolizer = g_new(struct symbolizer, 1);
+    symbolizer->debug_dirs = g_strv_builder_end(dirs);
+    symbolizer->modules = g_hash_table_new_full(NULL, NULL, NULL, module_free);
+    return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    g_hash_table_unref(symbolizer->modules);
+    g_strfreev(symbolizer->debug_dirs);
+    g_free(symbolizer);
+}
+
+/* Takes over `text`, which may be NULL. */
+static const char *keep(struct module *module, char *text)
+{
+    g_autofree char *owned = text;
+    return owned ? g_string_chunk_insert_const(module->strings, owned) : NULL;
+}
+
+static const char *symbol_covering(struct module *module, uint64_t address)
+{
+    struct symbol symbol;
+    for (guint i = 0; i < module->symbol_tables->len; i++)
+        if (symbol_table_covering(module->symbol_tables->pdata[i], address, &symbol))
+            return *symbol.name ? symbol.name : NULL;
+    return NULL;
+}
+
+/* glibc's source calls malloc __libc_malloc, and its own calls go to __GI___libc_malloc. */
+static const char *public_alias(struct module *module, const char *name)
+{
+    if (name[0] != '_' || name[1] == 'Z' || name[1] == 'R')
+        return name;
+    const char *alias = NULL;
+    struct symbol symbol;
+    for (guint i = 0; !alias && i < module->symbol_tables->len; i++)
+        if (symbol_table_find(module->symbol_tables->pdata[i], name, &symbol))
+            alias = symbol_covering(module, symbol.address);
+    if (alias)
+        name = alias;
+    return g_str_has_prefix(name, "__GI_") ? name + strlen("__GI_") : name;
+}
+
+/* `linker_name` lives as long as the module. */
+static const char *shown_name(struct module *module, const char *linker_name)
+{
+    const char *name = g_hash_table_lookup(module->names, linker_name);
+    if (name)
+        return name;
+    g_autofree char *whole = name_without_suffixes(linker_name);
+    g_autofree char *known = name_without_suffixes(public_alias(module, whole));
+    name = keep(module, name_demangled(known));
+    g_hash_table_insert(module->names, (char *)linker_name, (char *)name);
+    return name;
+}
+
+/* `symbol` is the name that the linker had for the function, if any. */
+static const char *function_name(struct module *module, Dwarf_Die *function, const char *symbol)
+{
+    if (!symbol)
+        symbol = source_linkage_name(function);
+    /* A Fortran symbol is "solve_" or "MAIN__"; only an OpenMP region's says more than DWARF. */
+    if (symbol && (!source_is_fortran(function) || strstr(symbol, "._omp_fn")))
+        return shown_name(module, symbol);
+    const char *name = keep(module, source_qualified_name(module->scopes, function));
+    if (!name)
+        name = symbol;
+    return name ? shown_name(module, name) : NULL;
+}
+
+static void add_location(struct module *module, GArray *locations, const char *function,
+                         struct source_line place)
+{
+    struct source_location location = {function, keep(module, place.file), place.line};
+    g_array_append_val(locations, location);
+}
+
+static GArray *locate(struct module *module, uint64_t address)
+{
+    GArray *locations = g_array_new(false, false, sizeof(struct source_location));
+    struct source_line place = {0};
+    struct scope *scope = NULL;
+    Dwarf_Die unit;
+    if (module->scopes && scopes_unit_at(module->scopes, address, &unit)) {
+        place = source_line_at(&unit, address);
+        scope = scopes_innermost(module->scopes, &unit, address);
+    }
+    for (; scope && dwarf_tag(&scope->die) == DW_TAG_inlined_subroutine; scope = scope->parent) {
+        add_location(module, locations, function_name(module, &scope->die, NULL), place);
+        place = source_line_of_call(&scope->die);
+    }
+
+    const char *name = symbol_covering(module, address);
+    if (scope)
+        name = function_name(module, &scope->die, name);
+    else if (name)
+        name = shown_name(module, name);
+    add_location(module, locations, name, place);
+    return locations;
+}
+
+const GArray *symbolizer_locate(struct symbolizer *symbolizer, const struct object *object,
+                                uint64_t address)
+{
+    struct module *module = g_hash_table_lookup(symbolizer->modules, object);
+    if (!module) {
+        module = module_new(object, symbolizer->debug_dirs);
+        g_hash_table_insert(symbolizer->modules, (void *)object, module);
+    }
+    struct answer *answer = g_hash_table_lookup(module->answers, &address);
+    if (!answer) {
+        answer = g_new(struct answer, 1);
+        *answer = (struct answer){address, locate(module, address)};
+        g_hash_table_add(module->answers, answer);
+    }
+    return answer->locations;
+}
