@@ -16,7 +16,8 @@ bool profile_check_writable(const char *path, GError **error);
 
 /*
  * Writes a new file, private to its owner, without journal or locks, and renames it to `path`.
- * On failure the file that was there is untouched, and nothing is left behind.
+ * On failure the file that was there is untouched, and nothing is left behind. Only a regular
+ * file is ever replaced: /dev/null discards the profile, and anything else is an error.
  */
 bool profile_write(const struct profile *profile, const char *path, struct file_owner owner,
                    GError **error);

@@ -48,3 +48,6 @@ struct profile_heap {
 };
 
 struct profile_heap *profile_add_heap(struct profile_process *process);
+
+/* See profile/table.h. */
+extern const struct table heap_table, heap_site_table, heap_size_table;

@@ -17,3 +17,6 @@ struct profile_mpi {
 };
 
 struct profile_mpi *profile_add_mpi(struct profile_process *process);
+
+/* See profile/table.h. */
+extern const struct table mpi_table, mpi_routine_table;

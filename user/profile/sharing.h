@@ -19,3 +19,6 @@ struct profile_sharing {
 };
 
 struct profile_sharing *profile_add_sharing(struct profile_process *process);
+
+/* See profile/table.h. */
+extern const struct table sharing_table, sharing_pair_table;

@@ -1,0 +1,33 @@
+/* A profile's processes as one job: which are asked for, in what order, and which matter. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* PROFILE_UNKNOWN selects any. */
+struct job_selection {
+    int64_t rank;
+    int64_t pid;
+};
+#define JOB_EVERYTHING ((struct job_selection){PROFILE_UNKNOWN, PROFILE_UNKNOWN})
+
+/* The arrays hold const struct profile_process. The profile must outlive the job. */
+struct job {
+    const struct profile *profile;
+    GPtrArray *processes; /* those selected: ranks by rank, then the others as they started */
+    GPtrArray *principal; /* the ranks by rank; without MPI, the programs, largest first */
+    GPtrArray *others;    /* launchers, helpers and images that only led to an exec, likewise */
+    bool has_ranks;       /* `principal` holds ranks */
+    bool complete;        /* no run is a checkpoint or lost records */
+    int64_t lost_records;
+};
+
+struct job *job_new(const struct profile *profile, struct job_selection selection);
+void job_free(struct job *job);
+typedef struct job Job;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
+
+/* 0 where the heap was not traced. */
+int64_t process_heap_peak(const struct profile_process *process);
+
+/* Whether a signal ended it, the OOM killer's included. */
+bool process_was_killed(const struct profile_process *process);

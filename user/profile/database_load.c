@@ -1,0 +1,165 @@
+#include "profile/database.h"
+
+#include "base/error.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct load {
+    sqlite3 *db;
+    struct profile *profile;
+    GHashTable *indexes; /* for each table whose rows stay in place: its rows by id */
+};
+
+static void *find_row(GHashTable *index, int64_t id)
+{
+    return g_hash_table_lookup(index, GSIZE_TO_POINTER(id));
+}
+
+static bool load_choice(const struct column *column, const char *name, unsigned *value)
+{
+    for (*value = 0; column->choices[*value]; ++*value)
+        if (strcmp(column->choices[*value], name) == 0)
+            return true;
+    return false;
+}
+
+static bool load_references(GHashTable *index, const char *list, GPtrArray *rows)
+{
+    if (strcmp(list, "[]") == 0)
+        return true;
+    for (char separator = '['; *list == separator; separator = ',') {
+        char *end = NULL;
+        void *row = find_row(index, strtoll(list + 1, &end, 10));
+        if (!row)
+            return false;
+        g_ptr_array_add(rows, row);
+        list = end;
+    }
+    return rows->len > 0 && strcmp(list, "]") == 0;
+}
+
+static bool load_integer(struct load *load, const struct column *column, int64_t value, void *field)
+{
+    switch (column->type) {
+    case COLUMN_NUMBER:
+    case COLUMN_ADDRESS:
+        *(int64_t *)field = value;
+        return true;
+    case COLUMN_FLAG:
+        *(bool *)field = value;
+        return true;
+    case COLUMN_REFERENCE:
+        *(void **)field = find_row(g_hash_table_lookup(load->indexes, column->target), value);
+        return *(void **)field != NULL;
+    default:
+        return false;
+    }
+}
+
+static bool load_text(struct load *load, const struct column *column, const char *text, void *field)
+{
+    switch (column->type) {
+    case COLUMN_TEXT:
+        *(const char **)field = profile_text(load->profile, text);
+        return true;
+    case COLUMN_CHOICE:
+        return load_choice(column, text, field);
+    case COLUMN_REFERENCES:
+        return load_references(g_hash_table_lookup(load->indexes, column->target), text,
+                               *(GPtrArray **)field);
+    default:
+        return false;
+    }
+}
+
+static bool load_column(struct load *load, sqlite3_stmt *select, int at,
+                        const struct column *column, void *row)
+{
+    void *field = column_field(column, row);
+    switch (sqlite3_column_type(select, at)) {
+    case SQLITE_NULL:
+        return column->optional;
+    case SQLITE_INTEGER:
+        return load_integer(load, column, sqlite3_column_int64(select, at), field);
+    case SQLITE_TEXT: {
+        const char *text = (const char *)sqlite3_column_text(select, at);
+        return text && load_text(load, column, text, field);
+    }
+    default:
+        return false;
+    }
+}
+
+/* `index` is NULL for a table whose rows move. */
+static bool load_row(struct load *load, sqlite3_stmt *select, const struct table *table,
+                     GHashTable *parents, GHashTable *index, GError **error)
+{
+    int64_t id = sqlite3_column_int64(select, 0);
+    int at = table_is_list(table) ? 1 : 0;
+    void *parent = load->profile;
+    if (table->parent_key)
+        parent = find_row(parents, sqlite3_column_int64(select, at++));
+    if (!parent)
+        return fail(error, "row %" PRId64 " of table %s has a %s that does not exist", id,
+                    table->name, table->parent_key);
+    if (index && find_row(index, id))
+        return fail(error, "table %s has row %" PRId64 " twice", table->name, id);
+    void *row = table_add(table, parent);
+    if (index)
+        g_hash_table_insert(index, GSIZE_TO_POINTER(id), row);
+    for (const struct column *column = table->columns; column->name; column++)
+        if (!load_column(load, select, at++, column, row))
+            return fail(error, "row %" PRId64 " of table %s has an invalid %s", id, table->name,
+                        column->name);
+    return true;
+}
+
+static bool load_table(struct load *load, const struct table *table, GHashTable *parents,
+                       GError **error)
+{
+    g_autofree char *columns = database_column_list(table);
+    g_autofree char *sql = g_strdup_printf("SELECT %s FROM [%s] ORDER BY 1", columns, table->name);
+    g_autoptr(sqlite3_stmt) select = NULL;
+    if (sqlite3_prepare_v2(load->db, sql, -1, &select, NULL) != SQLITE_OK)
+        return database_fail(load->db, error);
+    GHashTable *index = NULL;
+    if (table->shape != SHAPE_ARRAY && table->shape != SHAPE_TEXTS) {
+        index = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(load->indexes, (void *)table, index);
+    }
+    int status = SQLITE_OK;
+    while ((status = sqlite3_step(select)) == SQLITE_ROW)
+        if (!load_row(load, select, table, parents, index, error))
+            return false;
+    if (status != SQLITE_DONE)
+        return database_fail(load->db, error);
+    if (table->shape == SHAPE_EMBEDDED && g_hash_table_size(index) != g_hash_table_size(parents))
+        return fail(error, "table %s lacks a row for some %s", table->name, table->parent_key);
+    for (const struct table *const *child = table->children; child && *child; child++)
+        if (!load_table(load, *child, index, error))
+            return false;
+    return true;
+}
+
+bool database_load(sqlite3 *db, struct profile *profile, GError **error)
+{
+    /* A view in the place of a table could run for ever. */
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_exec(db, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
+
+    g_autoptr(GHashTable) indexes =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+    struct load load = {db, profile, indexes};
+    g_autoptr(GArray) old_counts = g_array_new(false, false, sizeof(size_t));
+    bool loaded = true;
+    for (const struct table *const *table = profile_table.children; loaded && *table; table++) {
+        size_t count = table_count(*table, profile);
+        g_array_append_val(old_counts, count);
+        loaded = load_table(&load, *table, NULL, error);
+    }
+    for (size_t i = 0; !loaded && i < old_counts->len; i++)
+        table_truncate(profile_table.children[i], profile, g_array_index(old_counts, size_t, i));
+    return loaded;
+}

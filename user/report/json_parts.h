@@ -1,0 +1,10 @@
+/* Each collector's key in a process's JSON object. They add nothing where it did not run. */
+#pragma once
+
+#include "report/json_writer.h"
+#include "report/report.h"
+
+void json_heap(yajl_gen json, const struct profile_process *process,
+               const struct report_options *options);
+void json_mpi(yajl_gen json, const struct profile_process *process);
+void json_sharing(yajl_gen json, const struct profile_process *process);
