@@ -1,0 +1,171 @@
+#include "binary/access.h"
+#include "fixture.h"
+
+#define LOAD_BIAS 0x7f0000000000
+
+enum {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R13 = 13
+};
+
+enum {
+    READS = 1,
+    WRITES = 2,
+    LOCKED = 4
+};
+
+static const struct registers registers = {
+    .general = {[RCX] = 5,
+                [RDX] = 0x20000,
+                [RBX] = 0x30000,
+                [RSP] = 0x40000,
+                [RSI] = 0x60000,
+                [RDI] = 0x100070000,
+                [R13] = 0xd0000},
+    .fs_base = 0xf0000,
+};
+
+static struct object *stripped;
+
+static int set_up(void **state)
+{
+    if (fixtures_set_up(state) < 0)
+        return -1;
+    shell("echo '{ local: *; };' > \"$OUT/hidden.map\"; "
+          "gcc -shared -Wl,--version-script=\"$OUT/hidden.map\" -I" FIXTURES
+          " -o \"$OUT/accesses\" " FIXTURES "accesses.S; "
+          "strip -o \"$OUT/stripped\" \"$OUT/accesses\"");
+    stripped = fixture_open("stripped");
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    object_close(stripped);
+    return fixtures_tear_down(state);
+}
+
+static const struct access *access_at(const char *label)
+{
+    return access_before(stripped, fixture_address("accesses", label));
+}
+
+static void assert_access(const char *label, uint64_t address, unsigned size, int kind)
+{
+    const struct access *access = access_at(label);
+    uint64_t found = 0;
+    if (!access || !access_address(access, &registers, LOAD_BIAS, &found)) {
+        fail_msg("no access before %s", label);
+        return;
+    }
+    assert_int_equal(found, address);
+    assert_int_equal(access->size, size);
+    assert_int_equal(access->reads * READS | access->writes * WRITES | access->locked * LOCKED,
+                     kind);
+}
+
+static void assert_no_answers(const char *const *labels)
+{
+    for (; *labels; labels++)
+        if (access_at(*labels))
+            fail_msg("an access before %s", *labels);
+}
+
+static void tells_reads_writes_and_atomics_apart(G_GNUC_UNUSED void **state)
+{
+    assert_access("load", 0x100070008, 4, READS);
+    assert_access("increment", 0x60000, 8, READS | WRITES);
+    assert_access("atomic_add", 0x30000, 4, READS | WRITES | LOCKED);
+    assert_access("exchange", 0x20000, 1, READS | WRITES | LOCKED);
+    assert_access("compare_and_swap", 0x100070000, 16, READS | WRITES | LOCKED);
+    assert_access("vector_store", 0x40020, 32, WRITES);
+    assert_access("wide_vector_load", 0x100070080, 64, READS);
+}
+
+static void computes_each_form_of_address(G_GNUC_UNUSED void **state)
+{
+    assert_access("store", 0xd0000 + 5 * 4 - 2, 2, WRITES);
+    assert_access("global", LOAD_BIAS + fixture_address("accesses", "counter"), 4, READS | WRITES);
+    assert_access("per_thread", 0xf0000 - 16, 8, READS);
+    assert_access("narrow_address", 0x70010, 4, READS);
+}
+
+static void names_the_instruction_that_made_the_access(G_GNUC_UNUSED void **state)
+{
+    assert_int_equal(access_at("store")->instruction, fixture_address("accesses", "load"));
+}
+
+static void gives_no_address_outside_user_space(G_GNUC_UNUSED void **state)
+{
+    struct registers odd = {.general[RSI] = 0xffff888000000000};
+    uint64_t address;
+    assert_false(access_address(access_at("increment"), &odd, 0, &address));
+    assert_false(access_address(access_at("load"), &odd, 0, &address));
+    assert_false(access_address(access_at("per_thread"), &odd, 0, &address));
+}
+
+static void gives_none_once_the_registers_have_changed(G_GNUC_UNUSED void **state)
+{
+    assert_no_answers((const char *[]){"overwrites_base", "overwrites_index",
+                                       "overwrites_implicitly", "copies_string", "before_repeat",
+                                       NULL});
+}
+
+static void gives_none_where_the_operand_is_not_the_access(G_GNUC_UNUSED void **state)
+{
+    assert_no_answers((const char *[]){"takes_address", "pads", "prefetches", "prefetches_to_write",
+                                       "flushes", "pushes", "pops", "calls", "gathers", "masks",
+                                       "sets_far_bit", "other_segment", "computes", "jumps_away",
+                                       NULL});
+}
+
+static void gives_none_where_a_jump_may_have_led(G_GNUC_UNUSED void **state)
+{
+    assert_no_answers((const char *[]){"branches", "loop_head", "from_cold_part", "second_case",
+                                       "beside_unknown_jump", NULL});
+}
+
+static void answers_between_the_targets_of_jumps(G_GNUC_UNUSED void **state)
+{
+    assert_access("in_loop", 0x60000, 4, READS | WRITES);
+    assert_access("in_case", 0x60000, 4, READS | WRITES);
+    assert_access("beside_tail_call", 0x60000, 4, READS | WRITES);
+}
+
+static void gives_none_without_a_known_instruction_boundary(G_GNUC_UNUSED void **state)
+{
+    assert_null(access_at("outside_functions"));
+    assert_null(access_before(stripped, fixture_address("accesses", "load") + 1));
+    assert_null(access_before(stripped, UINT64_MAX));
+}
+
+static void finds_functions_by_symbol_without_frame_information(G_GNUC_UNUSED void **state)
+{
+    shell("cd \"$OUT\"; objcopy -R .eh_frame -R .eh_frame_hdr accesses frameless");
+    g_autoptr(Object) object = fixture_open("frameless");
+    assert_int_equal(access_before(object, fixture_address("accesses", "load"))->base, RDI);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tells_reads_writes_and_atomics_apart),
+        cmocka_unit_test(computes_each_form_of_address),
+        cmocka_unit_test(names_the_instruction_that_made_the_access),
+        cmocka_unit_test(gives_no_address_outside_user_space),
+        cmocka_unit_test(gives_none_once_the_registers_have_changed),
+        cmocka_unit_test(gives_none_where_the_operand_is_not_the_access),
+        cmocka_unit_test(gives_none_where_a_jump_may_have_led),
+        cmocka_unit_test(answers_between_the_targets_of_jumps),
+        cmocka_unit_test(gives_none_without_a_known_instruction_boundary),
+        cmocka_unit_test(finds_functions_by_symbol_without_frame_information),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}
