@@ -59,15 +59,18 @@ static struct debug_file *find_by_build_id(const char *build_id, char *const *di
     return file;
 }
 
+/* The CRC-32 that .gnu_debuglink holds. Only an object without a build id needs it. */
 static uint32_t checksum(const struct debug_file *file)
 {
-    size_t size = 0;
-    const char *bytes = elf_rawfile(file->elf, &size);
     uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; bytes && i < size; i++) {
-        crc ^= (guchar)bytes[i];
-        for (int bit = 0; bit < 8; bit++)
-            crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
+    uint8_t bytes[16384];
+    ssize_t size;
+    for (off_t at = 0; (size = pread(file->fd, bytes, sizeof bytes, at)) > 0; at += size) {
+        for (ssize_t i = 0; i < size; i++) {
+            crc ^= bytes[i];
+            for (int bit = 0; bit < 8; bit++)
+                crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
+        }
     }
     return ~crc;
 }
@@ -110,6 +113,14 @@ bool debug_file_has_dwarf(const struct debug_file *file)
            elf_file_section(file->elf, ".zdebug_info");
 }
 
+/* libdw 0.188 reads past the end of a damaged section whose last string has no terminator. */
+static void terminate_strings(Elf *elf, const char *section)
+{
+    const Elf_Data *data = elf_file_contents(elf_file_section(elf, section));
+    if (data)
+        ((char *)data->d_buf)[data->d_size - 1] = '\0';
+}
+
 /*
  * libdw reads and inflates every debug section at once, but passes over those without contents.
  * The headers changed here are libelf's copy.
@@ -124,7 +135,10 @@ static Dwarf *begin_dwarf(Elf *elf)
         if (header)
             header->sh_type = SHT_NOBITS;
     }
-    return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    terminate_strings(elf, ".debug_str");
+    terminate_strings(elf, ".debug_line_str");
+    return dwarf;
 }
 
 static struct debug_file *find_shared(const struct debug_file *file, char *const *dirs)
