@@ -35,6 +35,7 @@ static inline struct profile_process *build_process(struct profile *profile, int
     struct profile_process *process = profile_add_process(profile, run);
     process->pid = pid;
     process->command = command;
+    process->executable = "/bin/app";
     process->ending = ENDING_EXIT;
     process->exit_status = 0;
     process->end_ns = run->duration_ns;

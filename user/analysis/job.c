@@ -4,14 +4,28 @@
 #include "profile/heap.h"
 #include "profile/mpi.h"
 
+#include <signal.h>
+
 int64_t process_heap_peak(const struct profile_process *process)
 {
     return process->heap ? process->heap->peak_bytes : 0;
 }
 
+int64_t process_duration(const struct profile_process *process)
+{
+    return MAX(saturating_subtract(process->end_ns, process->start_ns), 0);
+}
+
+int process_signal(const struct profile_process *process)
+{
+    int64_t status = process->exit_status;
+    return process->ending == ENDING_SIGNAL && status > 128 && status < 256 ? (int)status - 128 : 0;
+}
+
 bool process_was_killed(const struct profile_process *process)
 {
-    return process->ending == ENDING_SIGNAL || process->ending == ENDING_OOM_KILL;
+    return process->ending == ENDING_OOM_KILL ||
+           (process->ending == ENDING_SIGNAL && process_signal(process) != SIGPIPE);
 }
 
 /* A forked child is resident with its parent's pages, which say nothing about the child. */
@@ -104,13 +118,17 @@ struct job *job_new(const struct profile *profile, struct job_selection selectio
     for (size_t i = 0; i < profile->runs->len; i++) {
         const struct profile_run *run = profile->runs->pdata[i];
         accumulate(&job->lost_records, run->lost_records);
+        job->duration_ns = MAX(job->duration_ns, run->duration_ns);
         job->complete &= run->checkpoint == CHECKPOINT_NONE && run->lost_records == 0;
     }
+    g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < profile->processes->len; i++) {
         struct profile_process *process = profile->processes->pdata[i];
         if (is_selected(process, selection)) {
             g_ptr_array_add(job->processes, process);
             job->has_ranks |= process->rank >= 0;
+            job->hosts +=
+                g_hash_table_add(hosts, (void *)(process->run->host ? process->run->host : ""));
         }
     }
     g_ptr_array_sort(job->processes, by_rank);

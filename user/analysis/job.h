@@ -19,6 +19,8 @@ struct job {
     bool has_ranks;       /* `principal` holds ranks */
     bool complete;        /* no run is a checkpoint or lost records */
     int64_t lost_records;
+    int64_t duration_ns; /* of the longest run */
+    size_t hosts;        /* of the processes selected */
 };
 
 struct job *job_new(const struct profile *profile, struct job_selection selection);
@@ -29,5 +31,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
 /* 0 where the heap was not traced. */
 int64_t process_heap_peak(const struct profile_process *process);
 
-/* Whether a signal ended it, the OOM killer's included. */
+/* How long it was traced. */
+int64_t process_duration(const struct profile_process *process);
+
+/* The signal that ended it; 0 if none did, or if it is not known which. */
+int process_signal(const struct profile_process *process);
+
+/* Whether a signal ended it. SIGPIPE does not count: that is how pipelines end. */
 bool process_was_killed(const struct profile_process *process);

@@ -20,7 +20,6 @@ GPtrArray *routines_rank(const struct profile_mpi *mpi)
 
 struct routine_totals routines_total(const struct profile_mpi *mpi)
 {
-    static const char *const setup[] = {"MPI_Init", "MPI_Init_thread", "MPI_Finalize", NULL};
     struct routine_totals totals = {0};
     for (size_t i = 0; mpi && i < mpi->routines->len; i++) {
         const struct profile_routine *routine =
@@ -28,8 +27,38 @@ struct routine_totals routines_total(const struct profile_mpi *mpi)
         accumulate(&totals.calls, routine->calls);
         accumulate(&totals.untimed_calls, routine->untimed_calls);
         accumulate(&totals.time_ns, routine->time_ns);
-        if (g_strv_contains(setup, routine->name))
-            accumulate(&totals.setup_ns, routine->time_ns);
     }
     return totals;
+}
+
+static int longest_row_first(const void *left, const void *right)
+{
+    return longest_first(&left, &right);
+}
+
+GArray *routines_merge(const GPtrArray *processes)
+{
+    GArray *merged = g_array_new(false, false, sizeof(struct profile_routine));
+    g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t p = 0; p < processes->len; p++) {
+        const struct profile_mpi *mpi = ((const struct profile_process *)processes->pdata[p])->mpi;
+        for (size_t i = 0; mpi && i < mpi->routines->len; i++) {
+            struct profile_routine routine =
+                g_array_index(mpi->routines, struct profile_routine, i);
+            size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(places, routine.name));
+            if (!place) {
+                g_array_append_val(merged, routine);
+                g_hash_table_insert(places, (void *)routine.name, GSIZE_TO_POINTER(merged->len));
+                continue;
+            }
+            struct profile_routine *sum = &g_array_index(merged, struct profile_routine, place - 1);
+            accumulate(&sum->calls, routine.calls);
+            accumulate(&sum->time_ns, routine.time_ns);
+            accumulate(&sum->untimed_calls, routine.untimed_calls);
+            bool known = sum->bytes != PROFILE_UNKNOWN && routine.bytes != PROFILE_UNKNOWN;
+            sum->bytes = known ? saturating_add(sum->bytes, routine.bytes) : PROFILE_UNKNOWN;
+        }
+    }
+    g_array_sort(merged, longest_row_first);
+    return merged;
 }

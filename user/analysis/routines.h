@@ -10,8 +10,10 @@ struct routine_totals {
     int64_t calls;
     int64_t untimed_calls;
     int64_t time_ns;
-    int64_t setup_ns; /* of `time_ns`: starting and ending MPI, which is not communication */
 };
 
 /* All 0 if `mpi` is NULL. */
 struct routine_totals routines_total(const struct profile_mpi *mpi);
+
+/* The routines of all `processes`, as struct profile_routine summed by name, longest first. */
+GArray *routines_merge(const GPtrArray *processes);

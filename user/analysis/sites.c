@@ -41,3 +41,14 @@ struct site_totals sites_total(const struct profile_heap *heap, enum moment mome
     }
     return totals;
 }
+
+/* Their size alone says little: thread stacks and reserved ranges are mostly never touched. */
+bool mappings_explain_resident_peak(const struct profile_process *process)
+{
+    if (!process->heap)
+        return false;
+    struct site_totals held = sites_total(process->heap, AT_RSS_PEAK);
+    int64_t rest = saturating_subtract(process->resident.peak_anonymous_bytes, held.heap_bytes);
+    int64_t explained = MIN(rest, held.mapped_bytes);
+    return explained > process->heap->peak_bytes && explained > process->resident.peak_bytes / 4;
+}

@@ -23,3 +23,6 @@ struct site_totals {
 };
 
 struct site_totals sites_total(const struct profile_heap *heap, enum moment moment);
+
+/* Whether its own mappings, more than the heap, are what could explain the resident peak. */
+bool mappings_explain_resident_peak(const struct profile_process *process);

@@ -50,3 +50,15 @@ bool terminal_wants_colour(FILE *stream)
     return isatty(fileno(stream)) && !(refusal && *refusal) &&
            g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
+
+/* By its name: setlocale() would change the whole process, and needs the locale installed. */
+bool terminal_has_unicode(void)
+{
+    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        const char *locale = g_getenv(variables[i]);
+        if (locale && *locale)
+            return strcasestr(locale, "UTF-8") || strcasestr(locale, "UTF8");
+    }
+    return false;
+}

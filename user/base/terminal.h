@@ -12,3 +12,6 @@ int terminal_width(const char *text);
 
 /* Whether `stream` is a terminal, and neither NO_COLOR nor TERM=dumb objects. */
 bool terminal_wants_colour(FILE *stream);
+
+/* Whether the user's locale is a UTF-8 one. */
+bool terminal_has_unicode(void);

@@ -31,6 +31,7 @@ static const struct format {
     const char *name;
     void (*write)(FILE *out, const struct job *job, const struct report_options *options);
 } formats[] = {
+    {"text", report_text},
     {"json", report_json},
 };
 

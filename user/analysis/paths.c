@@ -1,0 +1,88 @@
+#include "analysis/paths.h"
+
+#include "analysis/arithmetic.h"
+
+static void path_free(void *data)
+{
+    g_array_unref(((struct call_path *)data)->steps);
+    g_free(data);
+}
+
+static guint hash_path(const void *data)
+{
+    const struct call_path *path = data;
+    guint hash = path->kind;
+    for (size_t i = 0; i < path->steps->len; i++) {
+        const struct step *step = &g_array_index(path->steps, struct step, i);
+        hash = hash * 31 + (step->name ? g_str_hash(step->name) + (guint)step->location.line
+                                       : (guint)step->frame->offset);
+    }
+    return hash;
+}
+
+static bool steps_look_alike(const struct step *a, const struct step *b)
+{
+    return a->frame->object == b->frame->object && g_strcmp0(a->name, b->name) == 0 &&
+           (a->name || a->frame->offset == b->frame->offset) &&
+           a->location.line == b->location.line &&
+           g_strcmp0(a->location.file, b->location.file) == 0;
+}
+
+static gboolean paths_look_alike(const void *left, const void *right)
+{
+    const struct call_path *a = left;
+    const struct call_path *b = right;
+    bool alike = a->kind == b->kind && a->steps->len == b->steps->len;
+    for (size_t i = 0; alike && i < a->steps->len; i++)
+        alike = steps_look_alike(&g_array_index(a->steps, struct step, i),
+                                 &g_array_index(b->steps, struct step, i));
+    return alike;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct call_path *a = *(void *const *)left;
+    const struct call_path *b = *(void *const *)right;
+    return compare_numbers(b->bytes, a->bytes);
+}
+
+struct call_paths *call_paths_new(const struct profile_process *process, enum moment moment,
+                                  enum path_kinds kinds, size_t depth)
+{
+    struct call_paths *result = g_new0(struct call_paths, 1);
+    result->paths = g_ptr_array_new_with_free_func(path_free);
+    result->names = step_names_new();
+    g_autoptr(GHashTable) known = g_hash_table_new(hash_path, paths_look_alike);
+    g_autoptr(GPtrArray) sites = sites_rank(process->heap, moment);
+    for (size_t i = 0; i < sites->len; i++) {
+        const struct profile_site *site = sites->pdata[i];
+        int64_t bytes = site_bytes(site, moment);
+        if (bytes <= 0 || !(kinds & (1 << site->kind)))
+            continue;
+        g_autoptr(GArray) steps =
+            steps_from_stack(site->stack, process->executable, depth, result->names);
+        struct call_path key = {.steps = steps, .kind = site->kind};
+        struct call_path *path = g_hash_table_lookup(known, &key);
+        if (!path) {
+            path = g_memdup2(&key, sizeof key);
+            path->steps = g_array_copy(steps);
+            g_hash_table_add(known, path);
+            g_ptr_array_add(result->paths, path);
+        }
+        path->truncated |= site->stack->truncated;
+        path->sites++;
+        accumulate(&path->bytes, bytes);
+        accumulate(&path->allocations, site->allocations);
+        accumulate(&path->live_blocks, site->live_blocks);
+        accumulate(&result->bytes, bytes);
+    }
+    g_ptr_array_sort(result->paths, largest_first);
+    return result;
+}
+
+void call_paths_free(struct call_paths *paths)
+{
+    g_ptr_array_unref(paths->paths);
+    g_hash_table_unref(paths->names);
+    g_free(paths);
+}

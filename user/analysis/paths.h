@@ -1,0 +1,34 @@
+/* Call paths as a reader sees them: sites whose short stacks are the same count as one. */
+#pragma once
+
+#include "analysis/sites.h"
+#include "analysis/steps.h"
+
+struct call_path {
+    GArray *steps; /* struct step */
+    enum site_kind kind;
+    bool truncated; /* the stack of one of its sites is */
+    int64_t bytes;  /* held at the moment asked for */
+    int64_t allocations;
+    int64_t live_blocks;
+    int64_t sites;
+};
+
+enum path_kinds {
+    PATHS_HEAP = 1 << SITE_HEAP,
+    PATHS_MMAP = 1 << SITE_MMAP,
+    PATHS_ALL = PATHS_HEAP | PATHS_MMAP,
+};
+
+struct call_paths {
+    GPtrArray *paths; /* struct call_path: those that held anything, largest first */
+    int64_t bytes;    /* of them all */
+    GHashTable *names;
+};
+
+/* The process must have a heap. */
+struct call_paths *call_paths_new(const struct profile_process *process, enum moment moment,
+                                  enum path_kinds kinds, size_t depth);
+void call_paths_free(struct call_paths *paths);
+typedef struct call_paths CallPaths;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallPaths, call_paths_free)

@@ -1,0 +1,27 @@
+/* Cuts a stack down to the few frames that tell a reader where the memory came from. */
+#pragma once
+
+#include "analysis/names.h"
+#include "profile/profile.h"
+
+/* A frame, or a call inlined into one. */
+struct step {
+    const struct profile_frame *frame;
+    struct profile_location location;
+    const char *name; /* short; NULL without a symbol */
+    const char *via;  /* the standard library function through which it allocated, or NULL */
+    enum function_role role;
+    bool own;       /* in the executable, and with a source line */
+    bool recursive; /* further calls of it are left out */
+    bool gap;       /* the step after it, if any, is not its caller */
+};
+
+/* Remembers short names, and owns those that steps point to. */
+GHashTable *step_names_new(void);
+
+/* At most `depth` struct step, innermost first. `executable` may be NULL. */
+GArray *steps_from_stack(const struct profile_stack *stack, const char *executable, size_t depth,
+                         GHashTable *names);
+
+/* The index of the one step that says most. There must be at least one. */
+size_t steps_most_telling(const GArray *steps);

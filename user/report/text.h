@@ -1,0 +1,55 @@
+/* The parts of the text report, which `memtrace report` and the closing summary share. */
+#pragma once
+
+#include "analysis/caveats.h"
+#include "analysis/paths.h"
+#include "base/units.h"
+#include "report/report.h"
+#include "report/words.h"
+
+enum length {
+    LENGTH_BRIEF, /* a line for each fact: for a rank that looks like the one before */
+    LENGTH_SUMMARY,
+    LENGTH_FULL,
+};
+
+/* What is being written, and at what length. */
+struct text {
+    struct page *page;
+    const struct job *job;
+    const struct report_options *options;
+    enum length length;
+};
+
+/* OOM kills and the memory limit. */
+void text_shortages(const struct text *text);
+
+/* Crashes, and what makes the whole profile incomplete. These go before the findings. */
+void text_warnings(const struct text *text, const struct caveats *caveats);
+
+/* All other limits of the figures. These go last. */
+void text_notes(const struct text *text, const struct caveats *caveats);
+
+/* The table of the principal processes, and the rest in short. */
+void text_principal_table(const struct text *text);
+void text_other_processes(const struct text *text);
+
+/* Each collector has a finding on the whole job, and a section on one process. */
+void text_heap_finding(const struct text *text);
+void text_heap(const struct text *text, const struct profile_process *process);
+void text_mpi_finding(const struct text *text);
+void text_mpi(const struct text *text, const struct profile_process *process);
+void text_sharing_finding(const struct text *text);
+void text_sharing(const struct text *text, const struct profile_process *process);
+
+/* Lists at most `limit` call paths that held memory at the moment, and sums up the rest. */
+void text_paths(const struct text *text, const struct profile_process *process, enum moment moment,
+                enum path_kinds kinds, size_t limit);
+
+/* "75% of it from grow (a.c:3)"; NULL if nothing was held. */
+const char *text_main_source(const struct text *text, const struct profile_process *process,
+                             enum moment moment, enum path_kinds kinds);
+
+/* The size histogram, and the heap and resident memory over time. */
+void text_sizes(const struct text *text, const struct profile_heap *heap);
+void text_timeline(const struct text *text, const struct profile_process *process);
