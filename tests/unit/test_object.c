@@ -109,7 +109,6 @@ static void mappings_agree_with_the_kernel(void **state)
 
 static void opens_a_copy_of_the_vdso(G_GNUC_UNUSED void **state)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
     if (!vdso) {
         skip();

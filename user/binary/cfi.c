@@ -21,7 +21,11 @@ struct frames {
 static void *frames_new(struct object *object)
 {
     struct frames *frames = g_new0(struct frames, 1);
-    frames->eh_frame = dwarf_getcfi_elf(object_elf(object));
+    Elf *elf = object_elf(object);
+    /* Without the section libdw loads the whole file, and libelf leaks the sections it had read. */
+    bool has_sections = elf_nextscn(elf, NULL) != NULL;
+    if (!has_sections || elf_file_section(elf, ".eh_frame"))
+        frames->eh_frame = dwarf_getcfi_elf(elf);
     frames->rules = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     return frames;
 }
