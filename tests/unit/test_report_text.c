@@ -199,6 +199,7 @@ static int64_t random_number(GRand *random)
 }
 
 /* Overwrites every number and text in the rows under `parent`. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
 static void scramble(struct profile *profile, GRand *random, const struct table *table,
                      void *parent)
 {

@@ -70,16 +70,13 @@ static void pick_ranks(struct job *job)
         struct profile_process *process = job->processes->pdata[i];
         GPtrArray *ranks = job->principal;
         struct profile_process *rival = ranks->len ? ranks->pdata[ranks->len - 1] : NULL;
-        if (process->rank < 0) {
-            g_ptr_array_add(job->others, process);
-        } else if (!rival || rival->rank != process->rank ||
-                   (called_mpi(rival) && called_mpi(process))) {
-            g_ptr_array_add(ranks, process);
-        } else if (is_better_rank(process, rival)) {
+        bool contested =
+            rival && rival->rank == process->rank && !(called_mpi(rival) && called_mpi(process));
+        if (contested && is_better_rank(process, rival)) {
             ranks->pdata[ranks->len - 1] = process;
             g_ptr_array_add(job->others, rival);
         } else {
-            g_ptr_array_add(job->others, process);
+            g_ptr_array_add(contested || process->rank < 0 ? job->others : ranks, process);
         }
     }
 }

@@ -65,7 +65,9 @@ struct call_paths *call_paths_new(const struct profile_process *process, enum mo
         struct call_path *path = g_hash_table_lookup(known, &key);
         if (!path) {
             path = g_memdup2(&key, sizeof key);
-            path->steps = g_array_copy(steps);
+            /* g_array_copy() would keep room for the whole stack. */
+            path->steps = g_array_sized_new(false, false, sizeof(struct step), steps->len);
+            g_array_append_vals(path->steps, steps->data, steps->len);
             g_hash_table_add(known, path);
             g_ptr_array_add(result->paths, path);
         }

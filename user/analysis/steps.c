@@ -5,6 +5,7 @@
 struct known_name {
     char *name;
     enum function_role role;
+    guint hash;
 };
 
 static void known_name_free(void *data)
@@ -34,10 +35,12 @@ static void name_step(struct step *step, const struct profile_location *location
         known = g_new(struct known_name, 1);
         known->name = name_shorten(location->function);
         known->role = name_role(known->name, location->file);
+        known->hash = g_str_hash(location->function);
         g_hash_table_insert(names, (void *)location, known);
     }
     step->name = known->name;
     step->role = known->role;
+    step->hash = known->hash;
 }
 
 static GArray *expand(const struct profile_stack *stack, const char *executable, GHashTable *names)
@@ -46,7 +49,8 @@ static GArray *expand(const struct profile_stack *stack, const char *executable,
     for (size_t i = 0; i < stack->frames->len; i++) {
         const struct profile_frame *frame = stack->frames->pdata[i];
         for (size_t j = 0; j < MAX(frame->locations->len, 1); j++) {
-            struct step step = {.frame = frame, .location.line = PROFILE_UNKNOWN};
+            struct step step = {
+                .frame = frame, .location.line = PROFILE_UNKNOWN, .hash = (guint)frame->offset};
             if (j < frame->locations->len)
                 name_step(&step, &g_array_index(frame->locations, struct profile_location, j),
                           names);
@@ -97,7 +101,7 @@ static void drop_plumbing(GArray *steps)
 
 static bool is_same_function(const struct step *a, const struct step *b)
 {
-    if (a->frame->object != b->frame->object || !a->name != !b->name)
+    if (a->hash != b->hash || a->frame->object != b->frame->object || !a->name != !b->name)
         return false;
     if (!a->name)
         return a->frame->offset == b->frame->offset;
@@ -108,9 +112,12 @@ static bool is_same_function(const struct step *a, const struct step *b)
 /* Each function stays once, where it is innermost. That covers cycles of any length. */
 static void collapse_recursion(GArray *steps)
 {
+    bool seen[1021] = {0}; /* by hash; it spares most steps the search */
     size_t kept = 0;
     for (size_t i = 0; i < steps->len; i++) {
-        size_t first = 0;
+        bool *maybe_seen = &seen[step_at(steps, i)->hash % G_N_ELEMENTS(seen)];
+        size_t first = *maybe_seen ? 0 : kept;
+        *maybe_seen = true;
         while (first < kept && !is_same_function(step_at(steps, first), step_at(steps, i)))
             first++;
         if (first < kept)

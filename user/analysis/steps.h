@@ -11,6 +11,7 @@ struct step {
     const char *name; /* short; NULL without a symbol */
     const char *via;  /* the standard library function through which it allocated, or NULL */
     enum function_role role;
+    guint hash;     /* of the function's full name; without one, of the offset */
     bool own;       /* in the executable, and with a source line */
     bool recursive; /* further calls of it are left out */
     bool gap;       /* the step after it, if any, is not its caller */

@@ -115,6 +115,7 @@ static bool load_row(struct load *load, sqlite3_stmt *select, const struct table
     return true;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
 static bool load_table(struct load *load, const struct table *table, GHashTable *parents,
                        GError **error)
 {

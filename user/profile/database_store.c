@@ -43,8 +43,7 @@ static int bind_references(struct store *store, sqlite3_stmt *insert, int at, co
         append_number(store->list, id);
     }
     g_string_append_c(store->list, ']');
-    return sqlite3_bind_text(insert, at, store->list->str, (int)store->list->len,
-                             SQLITE_TRANSIENT); /* NOLINT(performance-no-int-to-ptr) */
+    return sqlite3_bind_text(insert, at, store->list->str, (int)store->list->len, SQLITE_TRANSIENT);
 }
 
 static int bind_column(struct store *store, sqlite3_stmt *insert, int at,
@@ -140,6 +139,7 @@ static bool execute(sqlite3 *db, const char *sql, GError **error)
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK || database_fail(db, error);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
 static bool store_children(struct store *store, const struct table *table, const GArray *rows,
                            GError **error)
 {

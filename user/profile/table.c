@@ -77,6 +77,7 @@ void *table_add(const struct table *table, void *parent)
     return row;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
 void table_truncate(const struct table *table, void *parent, size_t count)
 {
     union holder *holder = holder_of(table, parent);
@@ -93,6 +94,7 @@ void table_truncate(const struct table *table, void *parent, size_t count)
         g_ptr_array_set_size(holder->pointers, (int)count);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
 void table_init_row(const struct table *table, void *row)
 {
     for (const struct column *column = table->columns; column->name; column++) {
@@ -115,6 +117,7 @@ void table_init_row(const struct table *table, void *row)
     }
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
 void table_clear_row(const struct table *table, void *row)
 {
     for (const struct column *column = table->columns; column->name; column++)

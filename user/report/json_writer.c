@@ -86,9 +86,9 @@ void json_text(yajl_gen json, const char *key, const char *text)
         json_null(json, key);
         return;
     }
-    g_autofree char *mended = NULL;
-    if (!g_utf8_validate(text, -1, NULL))
-        text = mended = g_utf8_make_valid(text, -1);
+    g_autofree char *mended = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    if (mended)
+        text = mended;
     yajl_gen_string(keyed(json, key), (const unsigned char *)text, strlen(text));
 }
 

@@ -112,32 +112,36 @@ static void write_findings(const struct text *text)
     text_sharing_finding(text);
 }
 
-static void write_page(const struct text *text)
+static void write_page(struct page *page, const struct job *job,
+                       const struct report_options *options, enum length length)
 {
-    g_autoptr(Caveats) caveats = caveats_new(text->job);
+    g_autoptr(GHashTable) paths =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)call_paths_free);
+    const struct text *text = &(struct text){page, job, options, length, paths};
+    g_autoptr(Caveats) caveats = caveats_new(job);
     text_shortages(text);
-    if (text->job->principal->len == 0) {
-        page_put(text->page, STYLE_STRONG, "memtrace: no process was traced");
-        page_end_line(text->page);
+    if (job->principal->len == 0) {
+        page_put(page, STYLE_STRONG, "memtrace: no process was traced");
+        page_end_line(page);
         text_warnings(text, caveats);
     } else {
         write_title(text);
         text_warnings(text, caveats);
-        page_gap(text->page);
+        page_gap(page);
         write_findings(text);
         text_principal_table(text);
         write_details(text);
         text_other_processes(text);
     }
-    page_gap(text->page);
+    page_gap(page);
     text_notes(text, caveats);
 }
 
 void report_text(FILE *out, const struct job *job, const struct report_options *options)
 {
-    struct text text = {page_new(out), job, options, LENGTH_FULL};
-    write_page(&text);
-    page_finish(text.page, out);
+    struct page *page = page_new(out);
+    write_page(page, job, options, LENGTH_FULL);
+    page_finish(page, out);
 }
 
 /* As a shell and memtrace's option parser will take it back. */
@@ -152,14 +156,13 @@ void summary_write(FILE *out, const struct profile *profile, const char *path)
 {
     g_autoptr(Job) job = job_new(profile, JOB_EVERYTHING);
     struct report_options options = {.moment = AT_HEAP_PEAK};
-    struct text text = {page_new(out), job, &options, LENGTH_SUMMARY};
-    page_gap(text.page);
-    write_page(&text);
+    struct page *page = page_new(out);
+    page_gap(page);
+    write_page(page, job, &options, LENGTH_SUMMARY);
     if (path && strcmp(path, "/dev/null") != 0) {
         g_autofree char *quoted = quote_path(path);
-        page_put(text.page, STYLE_PLAIN, "Full report:");
-        page_put_whole(text.page, STYLE_STRONG,
-                       page_format(text.page, " memtrace report %s", quoted));
+        page_put(page, STYLE_PLAIN, "Full report:");
+        page_put_whole(page, STYLE_STRONG, page_format(page, " memtrace report %s", quoted));
     }
-    page_finish(text.page, out);
+    page_finish(page, out);
 }

@@ -19,6 +19,7 @@ struct text {
     const struct job *job;
     const struct report_options *options;
     enum length length;
+    GHashTable *paths; /* the struct call_paths made so far */
 };
 
 /* OOM kills and the memory limit. */

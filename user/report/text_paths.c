@@ -6,10 +6,22 @@
 #include <string.h>
 
 #define STEP_COLUMN 21
+#define FULL_DEPTH 8
+#define SUMMARY_DEPTH 4
 
-static size_t depth_of(const struct text *text)
+/* A finding and a section ask for the same list, which is slow to make from 100,000 sites. */
+static const struct call_paths *find_paths(const struct text *text,
+                                           const struct profile_process *process,
+                                           enum moment moment, enum path_kinds kinds)
 {
-    return text->length == LENGTH_FULL ? 8 : 4;
+    const char *key = page_format(text->page, "%p %d %d", (const void *)process, moment, kinds);
+    struct call_paths *list = g_hash_table_lookup(text->paths, key);
+    if (!list) {
+        list = call_paths_new(process, moment, kinds,
+                              text->length == LENGTH_FULL ? FULL_DEPTH : SUMMARY_DEPTH);
+        g_hash_table_insert(text->paths, (void *)key, list);
+    }
+    return list;
 }
 
 static void put_share(struct page *page, enum style style, int64_t bytes, int64_t total)
@@ -118,7 +130,7 @@ void text_paths(const struct text *text, const struct profile_process *process, 
                 enum path_kinds kinds, size_t limit)
 {
     struct page *page = text->page;
-    g_autoptr(CallPaths) list = call_paths_new(process, moment, kinds, depth_of(text));
+    const struct call_paths *list = find_paths(text, process, moment, kinds);
     int64_t rest = list->bytes;
     size_t shown = 0;
     for (; shown < MIN(limit, list->paths->len); shown++) {
@@ -142,7 +154,7 @@ const char *text_main_source(const struct text *text, const struct profile_proce
                              enum moment moment, enum path_kinds kinds)
 {
     struct page *page = text->page;
-    g_autoptr(CallPaths) list = call_paths_new(process, moment, kinds, depth_of(text));
+    const struct call_paths *list = find_paths(text, process, moment, kinds);
     const struct call_path *path = list->paths->len ? list->paths->pdata[0] : NULL;
     if (!path || path->steps->len == 0)
         return NULL;

@@ -22,9 +22,10 @@ void text_sharing_finding(const struct text *text)
     bool sampled_threads = false;
     for (size_t i = 0; i < text->job->principal->len; i++) {
         const struct profile_process *process = text->job->principal->pdata[i];
+        if (!process->sharing)
+            continue;
         struct matrix_cell total = sharing_total(process->sharing);
-        sampled_threads |= process->sharing && process->sharing->samples_with_address > 0 &&
-                           process->threads->len > 1;
+        sampled_threads |= process->sharing->samples_with_address > 0 && process->threads->len > 1;
         if (both_kinds(total) > both_kinds(most)) {
             busiest = process;
             most = total;
