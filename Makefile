@@ -41,7 +41,7 @@ $(BUILD)/%.o: %.c
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # The compiler's dependency files do not list what the assembler includes (base/embed.h).
-$(call objects,$(shell grep -l 'EMBED[(]' $(SOURCES) /dev/null)): $(EMBEDDED)
+$(call objects,$(shell grep -l base/embed.h $(SOURCES) /dev/null)): $(EMBEDDED)
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
