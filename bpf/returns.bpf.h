@@ -1,0 +1,52 @@
+/* Calls that return probes are waiting for, as the kernel keeps them for the current thread. */
+#pragma once
+
+#include "x86.bpf.h"
+
+/* 0 in a process that has met no return probe. */
+static __always_inline __u64 trampoline_address(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    return BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+}
+
+static __always_inline struct return_instance *innermost_return(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    return BPF_CORE_READ(task, utask, return_instances);
+}
+
+/* The return address that was at `slot`, or 0. */
+static __noinline __attribute__((unused)) __u64 real_return_address(__u64 slot)
+{
+    struct return_instance *call = innermost_return();
+    for (int i = 0; i < PENDING_RETURNS_MAX && call; i++) {
+        if (BPF_CORE_READ(call, stack) == slot)
+            return BPF_CORE_READ(call, orig_ret_vaddr);
+        call = BPF_CORE_READ(call, next);
+    }
+    return 0;
+}
+
+static __always_inline void list_pending_returns(struct pending_returns *pending)
+{
+    struct return_instance *call = innermost_return();
+    pending->trampoline = trampoline_address();
+    for (int i = 0; i < PENDING_RETURNS_MAX; i++) {
+        /* No early exit: each would be one more state for the verifier to follow. */
+        pending->returns[i].slot = BPF_CORE_READ(call, stack);
+        pending->returns[i].address = BPF_CORE_READ(call, orig_ret_vaddr);
+        call = BPF_CORE_READ(call, next);
+    }
+}
+
+/*
+ * Whether the probed call whose return address is at `slot` (0 for none) is under way around the
+ * current one. A longjmp or an exception may have left it, and then it never returns. Sleepable.
+ */
+static __always_inline bool is_inside_call(const struct pt_regs *regs, __u64 slot)
+{
+    __u64 word;
+    return regs->sp <= slot && !bpf_copy_from_user(&word, sizeof(word), (void *)slot) &&
+           word == trampoline_address();
+}

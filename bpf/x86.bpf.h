@@ -1,0 +1,52 @@
+/* x86-64's calling conventions. */
+#pragma once
+
+#include "registers.h"
+#include "stack.h"
+#include "target.bpf.h"
+
+#define ARGUMENT_1(regs) ((regs)->di)
+#define ARGUMENT_2(regs) ((regs)->si)
+#define ARGUMENT_3(regs) ((regs)->dx)
+#define RESULT(regs) ((regs)->ax)
+
+/* Where the return address is at a function's entry, and where it was after its return. */
+#define RETURN_SLOT_AT_ENTRY(regs) ((regs)->sp)
+#define RETURN_SLOT_AT_RETURN(regs) ((regs)->sp - 8)
+
+#define SYSCALL_MMAP 9
+#define SYSCALL_MUNMAP 11
+#define SYSCALL_MREMAP 25
+
+/* A system call leaves its arguments in place. */
+static __always_inline void syscall_arguments(const struct pt_regs *regs, __u64 arguments[4])
+{
+    arguments[0] = regs->di;
+    arguments[1] = regs->si;
+    arguments[2] = regs->dx;
+    arguments[3] = regs->r10;
+}
+
+static __always_inline struct unwind_state unwind_start(const struct pt_regs *regs,
+                                                        bool interrupted)
+{
+    return (struct unwind_state){regs->ip, regs->sp, regs->bp, regs->bx, interrupted};
+}
+
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+    return task->thread.fsbase;
+}
+
+/* Field by field, as the verifier requires of a perf event's context. */
+static __always_inline void copy_registers(const volatile struct pt_regs *regs,
+                                           struct registers *out)
+{
+    *out = (struct registers){
+        .general = {regs->ax, regs->cx, regs->dx, regs->bx, regs->sp, regs->bp, regs->si, regs->di,
+                    regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13, regs->r14,
+                    regs->r15},
+        .ip = regs->ip,
+        .fs_base = thread_pointer(bpf_get_current_task_btf()),
+    };
+}

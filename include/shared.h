@@ -1,0 +1,61 @@
+/*
+ * The maps' layouts. `targets` chooses who is traced and stays with the broker. `shared` and
+ * `rules` are mapped into memtrace, which changes them without a system call.
+ */
+#pragma once
+
+#include "types.h"
+
+#define PAGE_BYTES 4096
+
+/* Processes that are traced at one time. */
+#define SLOT_COUNT 8192
+
+/* A key is a slot's index, and above it a count of the slot's uses. */
+#define KEY_SLOT(key) ((key) % SLOT_COUNT)
+
+/* The value in `targets`, by pid. */
+struct target_entry {
+    __u32 key;
+    /*
+     * Also the upper half of its probes' cookies. The kernel's own filter lets through the probes
+     * of a vfork parent, and those that are still being removed.
+     */
+    __u32 arming;
+};
+
+struct slot {
+    __u64 rules_salt;   /* sets its addresses apart from other processes' in `rules` */
+    __u64 loader_state; /* the address of r_debug.r_state, or 0 */
+    __u64 peak_pages;
+    __u64 reported_pages;
+    __u32 losses;
+    __u8 active; /* all its probes are placed, so what they see is consistent */
+    __u8 held;   /* memtrace is its ptracer */
+    __u8 unused[26];
+};
+
+struct shared {
+    __u32 asleep;  /* memtrace needs a wake-up to notice records */
+    __u32 stalled; /* a wait for memtrace ran out; nobody waits until it reads again */
+    __u8 unused[56];
+    struct slot slots[SLOT_COUNT];
+};
+
+/*
+ * `rules` is a cache from salted addresses to unwind rules. An entry holds the key XORed with the
+ * rule, so a reader that meets a half-written entry sees a miss.
+ */
+#define RULE_WAYS 4
+
+struct rule_bucket {
+    struct {
+        __u64 check;
+        __u64 rule;
+    } ways[RULE_WAYS];
+};
+
+static inline __u32 rule_bucket_index(__u64 key, __u32 bucket_count)
+{
+    return (__u32)((key * 0x9e3779b97f4a7c15ULL) >> 40) & (bucket_count - 1);
+}

@@ -1,0 +1,57 @@
+/* Call stacks as they travel through the ring. */
+#pragma once
+
+#include "records.h"
+
+#define STACK_MAX_FRAMES 256
+
+enum stack_end {
+    STACK_WHOLE,
+    STACK_TRUNCATED,
+    STACK_CONTINUED, /* the thread's last RECORD_STACK_REST holds the outer frames */
+};
+
+/* A record that ends in a stack is cut after `depth` frames. */
+struct stack {
+    __u32 depth;
+    __u32 end;
+    __u64 frames[STACK_MAX_FRAMES]; /* innermost first, as unwind_address() gives them */
+};
+
+/* The registers that a walk carries from frame to frame. */
+struct unwind_state {
+    __u64 pc;
+    __u64 sp;
+    __u64 bp;
+    __u64 bx;
+    __u64 interrupted; /* pc is an instruction about to run, not a return address */
+};
+
+/* A return probe puts the trampoline's address on the stack in place of the return address. */
+#define PENDING_RETURNS_MAX 16
+
+struct pending_returns {
+    __u64 trampoline;
+    struct {
+        __u64 slot; /* where on the stack */
+        __u64 address;
+    } returns[PENDING_RETURNS_MAX]; /* innermost first; zeros after the last */
+};
+
+/*
+ * The kernel had no rule for `state`. Either the stack from state.sp to its top follows, or
+ * `copied` is 0 and the thread waits while memtrace reads its memory.
+ */
+struct stack_rest_record {
+    struct record header;
+    struct unwind_state state;
+    struct pending_returns pending;
+    __u64 copied;
+    __u8 bytes[];
+};
+
+/* An exception is about to be thrown past return probes. The thread waits. */
+struct unwinding_record {
+    struct record header;
+    struct pending_returns pending;
+};

@@ -1,0 +1,183 @@
+#include "broker/client.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct broker {
+    int socket;
+    enum attach_method method;
+    struct request request;
+    struct reply reply;
+    struct wire_fds received;
+};
+
+static char *find_program(GError **error)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
+    if (!self)
+        return NULL;
+    g_autofree char *folder = g_path_get_dirname(self);
+    static const char *const places[] = {"memtrace-broker", "../libexec/memtrace/memtrace-broker"};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *path = g_canonicalize_filename(places[i], folder);
+        if (access(path, X_OK) == 0)
+            return g_steal_pointer(&path);
+    }
+    fail(error,
+         "cannot find memtrace-broker in %s or in ../libexec/memtrace: install it with "
+         "`make install`",
+         folder);
+    return NULL;
+}
+
+/* It outlives memtrace, so it must hold no pipe open and get no signal that is meant for the job.
+ */
+static int spawn(char *path, int socket)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, socket, WIRE_SOCKET_FD);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+    posix_spawn_file_actions_addclosefrom_np(&files, WIRE_SOCKET_FD + 1);
+    posix_spawn_file_actions_addchdir_np(&files, "/");
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+
+    int code = posix_spawn(NULL, path, &files, &attributes, (char *[]){path, NULL}, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return code;
+}
+
+static struct request *prepare(struct broker *broker, enum request_type type, uint32_t key)
+{
+    memset(&broker->request, 0, offsetof(struct request, probes));
+    broker->request.type = type;
+    broker->request.key = key;
+    return &broker->request;
+}
+
+static bool ask(struct broker *broker, int fd, GError **error)
+{
+    struct wire_fds sent = {.count = fd >= 0, .fds = {fd}};
+    if (!wire_send(broker->socket, &broker->request, request_size(&broker->request), &sent) ||
+        wire_receive(broker->socket, &broker->reply, sizeof(broker->reply), &broker->received) < 0)
+        return fail_errno(error, errno, "memtrace-broker does not answer");
+    if (broker->reply.error)
+        g_set_error_literal(error, MEMTRACE_ERROR, broker->reply.error, broker->reply.message);
+    return !broker->reply.error;
+}
+
+static struct broker *connect_to_new_broker(GError **error)
+{
+    g_autofree char *path = find_program(error);
+    if (!path)
+        return NULL;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
+        fail_errno(error, errno, "cannot make a socket for the broker");
+        return NULL;
+    }
+    int code = spawn(path, ends[1]);
+    close(ends[1]);
+    if (code) {
+        close(ends[0]);
+        fail_errno(error, code, "cannot start %s", path);
+        return NULL;
+    }
+    struct broker *broker = g_new0(struct broker, 1);
+    broker->socket = ends[0];
+    return broker;
+}
+
+struct broker *broker_start(const struct start_settings *settings, struct broker_maps *maps,
+                            GError **error)
+{
+    struct broker *broker = connect_to_new_broker(error);
+    if (!broker)
+        return NULL;
+    struct request *request = prepare(broker, REQUEST_START, 0);
+    request->start = *settings;
+    g_strlcpy(request->start.version, MEMTRACE_VERSION, sizeof(request->start.version));
+    if (!ask(broker, -1, error) || (broker->received.count != WIRE_MAX_FDS &&
+                                    !fail_errno(error, EMFILE, "cannot receive the BPF maps"))) {
+        broker_leave(broker);
+        return NULL;
+    }
+    const int *fds = broker->received.fds;
+    *maps = (struct broker_maps){fds[0], fds[1], fds[2]};
+    broker->method = broker->reply.method;
+    return broker;
+}
+
+void broker_leave(struct broker *broker)
+{
+    close(broker->socket);
+    g_free(broker);
+}
+
+enum attach_method broker_method(const struct broker *broker)
+{
+    return broker->method;
+}
+
+int broker_fd(const struct broker *broker)
+{
+    return broker->socket;
+}
+
+bool broker_add_target(struct broker *broker, uint32_t key, int pidfd, GError **error)
+{
+    prepare(broker, REQUEST_ADD, key);
+    return ask(broker, pidfd, error);
+}
+
+void broker_drop_target(struct broker *broker, uint32_t key)
+{
+    prepare(broker, REQUEST_DROP, key);
+    ask(broker, -1, NULL);
+}
+
+void broker_sweep(struct broker *broker, uint32_t key)
+{
+    prepare(broker, REQUEST_SWEEP, key);
+    ask(broker, -1, NULL);
+}
+
+bool broker_place_probes(struct broker *broker, uint32_t key, const char *program, int file,
+                         const GArray *probes, uint32_t *group, GError **error)
+{
+    if (probes->len > WIRE_MAX_PROBES)
+        return fail(error, "%u probes are more than the limit of %d", probes->len, WIRE_MAX_PROBES);
+    struct request *request = prepare(broker, REQUEST_PROBES, key);
+    g_strlcpy(request->program, program, sizeof(request->program));
+    request->probe_count = probes->len;
+    memcpy(request->probes, probes->data, probes->len * sizeof(struct wire_probe));
+    if (!ask(broker, file, error))
+        return false;
+    *group = broker->reply.group;
+    return true;
+}
+
+bool broker_start_timer(struct broker *broker, uint32_t key, const char *program, pid_t tid,
+                        uint64_t period_ns, GError **error)
+{
+    struct request *request = prepare(broker, REQUEST_TIMER, key);
+    g_strlcpy(request->program, program, sizeof(request->program));
+    request->tid = tid;
+    request->period_ns = period_ns;
+    return ask(broker, -1, error);
+}
+
+void broker_remove_group(struct broker *broker, uint32_t key, uint32_t group)
+{
+    prepare(broker, REQUEST_REMOVE, key)->group = group;
+    ask(broker, -1, NULL);
+}

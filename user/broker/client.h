@@ -1,0 +1,38 @@
+/*
+ * Starts the broker, the separate program that makes every privileged call, and asks things of it.
+ * Once it has gone, every request fails with EPIPE. A target that has gone is ESRCH.
+ */
+#pragma once
+
+#include "broker/wire.h"
+
+#include <glib.h>
+
+struct broker;
+
+/* The caller closes these. */
+struct broker_maps {
+    int ring;
+    int shared;
+    int rules;
+};
+
+struct broker *broker_start(const struct start_settings *settings, struct broker_maps *maps,
+                            GError **error);
+/* Returns at once. The broker lives on until it has removed every probe. */
+void broker_leave(struct broker *broker);
+
+enum attach_method broker_method(const struct broker *broker);
+/* Becomes readable if the broker dies. */
+int broker_fd(const struct broker *broker);
+
+bool broker_add_target(struct broker *broker, uint32_t key, int pidfd, GError **error);
+void broker_drop_target(struct broker *broker, uint32_t key);
+void broker_sweep(struct broker *broker, uint32_t key);
+
+/* Each makes a group: `probes` are struct wire_probe, and a timer also covers future threads. */
+bool broker_place_probes(struct broker *broker, uint32_t key, const char *program, int file,
+                         const GArray *probes, uint32_t *group, GError **error);
+bool broker_start_timer(struct broker *broker, uint32_t key, const char *program, pid_t tid,
+                        uint64_t period_ns, GError **error);
+void broker_remove_group(struct broker *broker, uint32_t key, uint32_t group);

@@ -1,0 +1,121 @@
+#include "broker/server/closer.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Closes that wait side by side share their grace periods. */
+#define PARALLEL_THREADS 64
+/* Every hit of a probe visits the links of dead processes too, so they cannot pile up for ever. */
+#define BACKLOG_LIMIT 512
+#define QUIET_SECONDS 1
+
+struct pending {
+    int fd;
+    bool harmless;
+    STAILQ_ENTRY(pending) link;
+};
+
+struct closer {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    STAILQ_HEAD(, pending) queue; /* the harmless ones last */
+    int backlog;
+    int threads;
+    bool serial;
+    bool busy;
+    bool finishing;
+    time_t quiet_from;
+};
+
+struct closer *closer_new(bool serial)
+{
+    struct closer *closer = calloc(1, sizeof(*closer));
+    if (!closer)
+        return NULL;
+    pthread_mutex_init(&closer->lock, NULL);
+    pthread_cond_init(&closer->changed, NULL);
+    STAILQ_INIT(&closer->queue);
+    closer->serial = serial;
+    return closer;
+}
+
+static bool should_wait(const struct closer *closer)
+{
+    return closer->serial && !closer->finishing && STAILQ_FIRST(&closer->queue)->harmless &&
+           closer->backlog < BACKLOG_LIMIT && (closer->busy || time(NULL) <= closer->quiet_from);
+}
+
+static void *close_all(void *argument)
+{
+    struct closer *closer = argument;
+    pthread_mutex_lock(&closer->lock);
+    while (!STAILQ_EMPTY(&closer->queue)) {
+        if (should_wait(closer)) {
+            struct timespec until = {.tv_sec = time(NULL) + QUIET_SECONDS + 1};
+            pthread_cond_timedwait(&closer->changed, &closer->lock, &until);
+            continue;
+        }
+        struct pending *next = STAILQ_FIRST(&closer->queue);
+        STAILQ_REMOVE_HEAD(&closer->queue, link);
+        closer->backlog--;
+        pthread_mutex_unlock(&closer->lock);
+        close(next->fd);
+        free(next);
+        pthread_mutex_lock(&closer->lock);
+    }
+    closer->threads--;
+    pthread_cond_broadcast(&closer->changed);
+    pthread_mutex_unlock(&closer->lock);
+    return NULL;
+}
+
+void closer_add(struct closer *closer, int fd, bool harmless)
+{
+    struct pending *pending = malloc(sizeof(*pending));
+    if (!pending) {
+        close(fd);
+        return;
+    }
+    *pending = (struct pending){.fd = fd, .harmless = harmless};
+    pthread_mutex_lock(&closer->lock);
+    if (harmless)
+        STAILQ_INSERT_TAIL(&closer->queue, pending, link);
+    else
+        STAILQ_INSERT_HEAD(&closer->queue, pending, link);
+    closer->backlog++;
+    pthread_t thread;
+    if (closer->threads < (closer->serial ? 1 : PARALLEL_THREADS) &&
+        pthread_create(&thread, NULL, close_all, closer) == 0) {
+        pthread_detach(thread);
+        closer->threads++;
+    }
+    pthread_cond_broadcast(&closer->changed);
+    pthread_mutex_unlock(&closer->lock);
+}
+
+void closer_set_busy(struct closer *closer, bool busy)
+{
+    pthread_mutex_lock(&closer->lock);
+    closer->busy = busy;
+    closer->quiet_from = time(NULL) + QUIET_SECONDS;
+    pthread_mutex_unlock(&closer->lock);
+}
+
+void closer_finish(struct closer *closer)
+{
+    pthread_mutex_lock(&closer->lock);
+    closer->finishing = true;
+    closer->threads++;
+    pthread_cond_broadcast(&closer->changed);
+    pthread_mutex_unlock(&closer->lock);
+    close_all(closer);
+
+    pthread_mutex_lock(&closer->lock);
+    while (closer->threads)
+        pthread_cond_wait(&closer->changed, &closer->lock);
+    pthread_mutex_unlock(&closer->lock);
+    free(closer);
+}

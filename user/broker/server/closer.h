@@ -1,0 +1,21 @@
+/*
+ * Closes links on other threads. Each close waits for the kernel's grace periods, for tens of
+ * milliseconds, and no request may wait behind that.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+struct closer;
+
+/* `serial`: the kernel removes one probe at a time, and places none meanwhile (perf uprobes). */
+struct closer *closer_new(bool serial);
+
+/* `harmless`: the link's process has gone, so there is no hurry. */
+void closer_add(struct closer *closer, int fd, bool harmless);
+
+/* While the broker is busy, and for a moment after, a serial closer leaves harmless links open. */
+void closer_set_busy(struct closer *closer, bool busy);
+
+/* Waits until all are closed, and frees the closer. */
+void closer_finish(struct closer *closer);

@@ -1,0 +1,7 @@
+/* What this kernel and these privileges allow, found by trying and never from a version. */
+#pragma once
+
+#include "broker/wire.h"
+
+/* Checks all that tracing needs, and turns ATTACH_BEST into the method that works here. */
+bool features_check(enum attach_method *method, struct reply *reply);

@@ -1,0 +1,30 @@
+/*
+ * The system calls that attach a program to one process. Each returns a descriptor whose closing
+ * detaches it, or -1 with errno set.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Newer than the oldest headers and libbpf that memtrace builds with. */
+#define ATTACH_TYPE_UPROBE_MULTI 48
+
+struct multi_link {
+    int program;
+    pid_t pid;
+    const char *path;
+    bool at_return;
+    uint32_t count;
+    const uint64_t *offsets;
+    const uint64_t *cookies;
+};
+
+/* All the probes at once. */
+int links_create_multi(const struct multi_link *link);
+/* One of them, through a perf event. */
+int links_create_perf(const struct multi_link *link, uint32_t index);
+
+/* Fires after each `period_ns` of user time in the thread, and in the threads that it starts. */
+int links_create_timer(int program, pid_t tid, uint64_t period_ns);

@@ -1,0 +1,99 @@
+/*
+ * memtrace-broker makes every privileged call for one memtrace, which starts it. When that closes
+ * the socket, by ending or by being killed, the broker removes every probe and exits.
+ */
+#include "broker/server/features.h"
+#include "broker/server/refuse.h"
+#include "broker/server/targets.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+struct server {
+    struct programs *programs;
+    struct closer *closer;
+    struct targets *targets;
+};
+
+static bool is_power_of_two(uint32_t value)
+{
+    return value && !(value & (value - 1));
+}
+
+static bool start(struct server *server, struct start_settings settings, struct reply *reply)
+{
+    if (strncmp(settings.version, MEMTRACE_VERSION, sizeof(settings.version)) != 0)
+        return refuse(reply, EPROTO,
+                      "memtrace-broker is of version " MEMTRACE_VERSION
+                      " and memtrace is not: install the two together");
+    if (server->programs || !is_power_of_two(settings.rule_bucket_count))
+        return refuse(reply, EINVAL, "the broker cannot start with these settings");
+    if (!features_check(&settings.method, reply))
+        return false;
+    reply->method = settings.method;
+    server->programs = programs_start(&settings, reply);
+    if (!server->programs)
+        return false;
+    server->closer = closer_new(settings.method == ATTACH_PERF);
+    if (server->closer)
+        server->targets = targets_new(server->programs, settings.method, server->closer);
+    return server->targets || refuse_errno(reply, "the broker is out of memory");
+}
+
+static bool is_well_formed(const struct request *request, size_t size)
+{
+    return size >= offsetof(struct request, probes) && size == request_size(request) &&
+           !request->program[sizeof(request->program) - 1] &&
+           !request->start.collectors[sizeof(request->start.collectors) - 1];
+}
+
+/* False once memtrace has gone. */
+static bool serve_one(struct server *server)
+{
+    struct request request;
+    struct wire_fds received, sent = {0};
+    ssize_t size = wire_receive(WIRE_SOCKET_FD, &request, sizeof(request), &received);
+    if (size < 0)
+        return false;
+
+    struct reply reply = {0};
+    if (!is_well_formed(&request, size) || (request.type != REQUEST_START && !server->targets)) {
+        refuse(&reply, EPROTO, "memtrace-broker got a malformed request: install the two together");
+    } else if (request.type == REQUEST_START) {
+        if (start(server, request.start, &reply))
+            sent = programs_public_maps(server->programs);
+    } else {
+        closer_set_busy(server->closer, true);
+        targets_serve(server->targets, &request, received.count ? received.fds[0] : -1, &reply);
+        closer_set_busy(server->closer, false);
+    }
+    for (int i = 0; i < received.count; i++)
+        close(received.fds[i]);
+    return wire_send(WIRE_SOCKET_FD, &reply, sizeof(reply), &sent);
+}
+
+int main(void)
+{
+    /* A perf uprobe takes a descriptor, and an MPI library has hundreds of functions. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    struct server server = {0};
+    while (serve_one(&server))
+        ;
+    if (errno != EPIPE && !server.programs) {
+        fputs("memtrace-broker: memtrace starts this program; run memtrace instead\n", stderr);
+        return 2;
+    }
+    if (server.targets) {
+        targets_free(server.targets);
+        closer_finish(server.closer);
+    }
+    programs_stop(server.programs);
+    return 0;
+}

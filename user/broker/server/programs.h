@@ -1,0 +1,23 @@
+/* The BPF programs that are built into the broker. It loads no others. */
+#pragma once
+
+#include "broker/wire.h"
+
+struct programs;
+
+enum program_kind {
+    PROGRAM_UPROBE,
+    PROGRAM_RETURN_PROBE,
+    PROGRAM_TIMER,
+};
+
+/* Loads the engine's programs and those of the collectors named, and attaches the tracepoints. */
+struct programs *programs_start(const struct start_settings *settings, struct reply *reply);
+void programs_stop(struct programs *programs);
+
+/* The maps that memtrace may have. The descriptors stay the programs'. */
+struct wire_fds programs_public_maps(const struct programs *programs);
+int programs_target_map(const struct programs *programs);
+
+/* A loaded program that attaches to a process, or -1. */
+int programs_find(const struct programs *programs, const char *name, enum program_kind *kind);

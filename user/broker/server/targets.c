@@ -1,0 +1,286 @@
+#include "broker/server/targets.h"
+
+#include "broker/server/links.h"
+#include "broker/server/refuse.h"
+#include "shared.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct group {
+    uint32_t id;
+    int file; /* kept for sweeps; -1 for a timer */
+    uint32_t probe_count;
+    uint32_t link_count;
+    uint64_t *offsets;
+    int *links;
+    LIST_ENTRY(group) entry;
+};
+
+struct target {
+    pid_t pid; /* 0 in a free slot */
+    int pidfd;
+    struct target_entry entry;
+    LIST_HEAD(, group) groups;
+};
+
+struct targets {
+    const struct programs *programs;
+    enum attach_method method;
+    struct closer *closer;
+    uint32_t last_id; /* of armings and groups */
+    struct target slots[SLOT_COUNT];
+};
+
+struct targets *targets_new(const struct programs *programs, enum attach_method method,
+                            struct closer *closer)
+{
+    struct targets *targets = calloc(1, sizeof(*targets));
+    if (targets) {
+        targets->programs = programs;
+        targets->method = method;
+        targets->closer = closer;
+    }
+    return targets;
+}
+
+/* Until then its pid cannot have passed to another process. */
+static bool has_exited(const struct target *target)
+{
+    struct pollfd exit = {target->pidfd, POLLIN, 0};
+    return poll(&exit, 1, 0) != 0;
+}
+
+static pid_t pid_of(int pidfd)
+{
+    char path[48], line[64];
+    snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", pidfd);
+    FILE *info = fopen(path, "re");
+    if (!info)
+        return -1;
+    pid_t pid = -1;
+    while (fgets(line, sizeof(line), info))
+        if (strncmp(line, "Pid:", 4) == 0)
+            pid = (pid_t)strtol(line + 4, NULL, 10);
+    fclose(info);
+    return pid;
+}
+
+static struct group *add_group(struct targets *targets, struct target *target, uint32_t count)
+{
+    struct group *group = calloc(1, sizeof(*group) + count * (sizeof(uint64_t) + sizeof(int)));
+    if (!group)
+        return NULL;
+    group->id = ++targets->last_id;
+    group->file = -1;
+    group->offsets = (uint64_t *)(group + 1);
+    group->links = (int *)(group->offsets + count);
+    LIST_INSERT_HEAD(&target->groups, group, entry);
+    return group;
+}
+
+static void remove_group(struct targets *targets, struct group *group, bool harmless)
+{
+    for (uint32_t i = 0; i < group->link_count; i++)
+        closer_add(targets->closer, group->links[i], harmless);
+    if (group->file >= 0)
+        close(group->file);
+    LIST_REMOVE(group, entry);
+    free(group);
+}
+
+static void forget(struct targets *targets, struct target *target, bool harmless)
+{
+    /* A process that exits takes its own entry out, and its pid may be another target's by now. */
+    int map = programs_target_map(targets->programs);
+    struct target_entry entry;
+    if (bpf_map_lookup_elem(map, &target->pid, &entry) == 0 && entry.arming == target->entry.arming)
+        bpf_map_delete_elem(map, &target->pid);
+    else
+        harmless = true;
+    for (struct group *group = LIST_FIRST(&target->groups), *next; group; group = next) {
+        next = LIST_NEXT(group, entry);
+        remove_group(targets, group, harmless);
+    }
+    close(target->pidfd);
+    target->pid = 0;
+}
+
+void targets_free(struct targets *targets)
+{
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        if (targets->slots[i].pid)
+            forget(targets, &targets->slots[i], false);
+    free(targets);
+}
+
+static bool add_target(struct targets *targets, uint32_t key, int pidfd, struct reply *reply)
+{
+    struct target added = {.pid = pid_of(pidfd), .entry = {key, ++targets->last_id}};
+    if (added.pid <= 0)
+        return refuse(reply, ESRCH, "the process has ended");
+    added.pidfd = fcntl(pidfd, F_DUPFD_CLOEXEC, 0);
+    if (added.pidfd < 0)
+        return refuse_errno(reply, "cannot hold the process");
+    if (bpf_map_update_elem(programs_target_map(targets->programs), &added.pid, &added.entry,
+                            BPF_ANY) < 0) {
+        refuse_errno(reply, "cannot add the process");
+        close(added.pidfd);
+        return false;
+    }
+    struct target *target = &targets->slots[KEY_SLOT(key)];
+    if (target->pid)
+        forget(targets, target, true);
+    *target = added;
+    if (!has_exited(target))
+        return true;
+    forget(targets, target, true);
+    return refuse(reply, ESRCH, "the process has ended");
+}
+
+struct fd_path {
+    char text[32];
+};
+
+static struct fd_path path_of(int fd)
+{
+    struct fd_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+    return path;
+}
+
+static bool keep_link(struct group *group, int link)
+{
+    if (link >= 0)
+        group->links[group->link_count++] = link;
+    return link >= 0;
+}
+
+static bool place_probes(struct targets *targets, const struct target *target,
+                         const struct request *request, struct multi_link link, struct group *group)
+{
+    uint64_t cookies[WIRE_MAX_PROBES];
+    for (uint32_t i = 0; i < request->probe_count; i++) {
+        group->offsets[i] = request->probes[i].file_offset;
+        cookies[i] = (uint64_t)target->entry.arming << 32 | request->probes[i].cookie;
+    }
+    struct fd_path path = path_of(group->file);
+    link.pid = target->pid;
+    link.path = path.text;
+    link.count = group->probe_count = request->probe_count;
+    link.offsets = group->offsets;
+    link.cookies = cookies;
+    if (targets->method == ATTACH_MULTI)
+        return keep_link(group, links_create_multi(&link));
+    for (uint32_t i = 0; i < link.count; i++)
+        if (!keep_link(group, links_create_perf(&link, i)))
+            return false;
+    return true;
+}
+
+static bool start_timer(const struct target *target, const struct request *request, int program,
+                        struct group *group)
+{
+    /* Signal 0 is not sent: this only asks whether the thread is one of the target's. */
+    return (syscall(SYS_tgkill, target->pid, request->tid, 0) == 0 || errno == EPERM) &&
+           keep_link(group, links_create_timer(program, request->tid, request->period_ns));
+}
+
+static bool arm_group(struct targets *targets, struct target *target, const struct request *request,
+                      int file, struct reply *reply)
+{
+    bool timer = request->type == REQUEST_TIMER;
+    enum program_kind kind;
+    int program = programs_find(targets->programs, request->program, &kind);
+    if (program < 0 || timer != (kind == PROGRAM_TIMER))
+        return refuse(reply, EINVAL, "the broker has no such program: %s", request->program);
+    if (has_exited(target))
+        return refuse(reply, ESRCH, "the process has ended");
+    struct group *group = add_group(targets, target, request->probe_count + 1);
+    if (!group)
+        return refuse_errno(reply, "the broker is out of memory");
+    reply->group = group->id;
+
+    struct multi_link link = {.program = program, .at_return = kind == PROGRAM_RETURN_PROBE};
+    if (!timer)
+        group->file = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    if (timer ? start_timer(target, request, program, group)
+              : group->file >= 0 && place_probes(targets, target, request, link, group))
+        return true;
+    refuse_errno(reply, timer ? "the kernel refuses a timer" : "the kernel refuses the probes");
+    remove_group(targets, group, false);
+    return false;
+}
+
+/*
+ * A forked child inherits its parent's breakpoints. perf uprobes clear them by themselves, but
+ * uprobe_multi does so only as a link closes, in every process that no other link is for.
+ */
+static void sweep(struct targets *targets, const struct target *target)
+{
+    enum program_kind kind;
+    int program = programs_find(targets->programs, "engine_nothing", &kind);
+    const struct group *group;
+    LIST_FOREACH(group, &target->groups, entry)
+    {
+        if (targets->method != ATTACH_MULTI || group->file < 0)
+            continue;
+        struct fd_path path = path_of(group->file);
+        int link = links_create_multi(&(struct multi_link){
+            .program = program,
+            .pid = getpid(),
+            .path = path.text,
+            .count = group->probe_count,
+            .offsets = group->offsets,
+        });
+        if (link >= 0)
+            closer_add(targets->closer, link, false);
+    }
+}
+
+static bool remove_by_id(struct targets *targets, struct target *target, uint32_t id,
+                         struct reply *reply)
+{
+    struct group *group;
+    LIST_FOREACH(group, &target->groups, entry)
+    {
+        if (group->id == id) {
+            remove_group(targets, group, false);
+            return true;
+        }
+    }
+    return refuse(reply, ENOENT, "the broker has no such group of probes");
+}
+
+bool targets_serve(struct targets *targets, const struct request *request, int fd,
+                   struct reply *reply)
+{
+    if (request->type == REQUEST_ADD)
+        return add_target(targets, request->key, fd, reply);
+    struct target *target = &targets->slots[KEY_SLOT(request->key)];
+    if (!target->pid || target->entry.key != request->key)
+        return refuse(reply, ESRCH, "the process is not traced");
+    switch (request->type) {
+    case REQUEST_PROBES:
+    case REQUEST_TIMER:
+        return arm_group(targets, target, request, fd, reply);
+    case REQUEST_REMOVE:
+        return remove_by_id(targets, target, request->group, reply);
+    case REQUEST_SWEEP:
+        sweep(targets, target);
+        return true;
+    case REQUEST_DROP:
+        forget(targets, target, false);
+        return true;
+    default:
+        return refuse(reply, EINVAL, "the broker knows no such request");
+    }
+}

@@ -1,0 +1,77 @@
+/*
+ * What memtrace and its broker say to each other: one request, then one reply, over a packet
+ * socket. Files and processes are named by descriptors, never by paths or bare pids.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Where the broker finds its end of the socket. */
+#define WIRE_SOCKET_FD 3
+#define WIRE_MAX_PROBES 2048
+#define WIRE_MAX_FDS 3
+
+enum request_type {
+    REQUEST_START,  /* the reply carries the ring, `shared` and `rules` */
+    REQUEST_ADD,    /* with a pidfd. For a key that is known, it drops the old probes */
+    REQUEST_DROP,   /* forgets a target and removes its probes */
+    REQUEST_PROBES, /* with the object's file */
+    REQUEST_TIMER,
+    REQUEST_REMOVE, /* one group of a target's probes */
+    REQUEST_SWEEP,  /* clears a target's breakpoints from the untraced children that it forked */
+};
+
+enum attach_method {
+    ATTACH_BEST,
+    ATTACH_MULTI,
+    ATTACH_PERF,
+};
+
+struct wire_probe {
+    uint64_t file_offset;
+    uint32_t cookie;
+};
+
+struct start_settings {
+    char version[16];
+    char collectors[64]; /* whose programs to load: "heap,mpi" */
+    uint32_t ring_bytes;
+    uint32_t rule_bucket_count;
+    enum attach_method method;
+};
+
+struct request {
+    enum request_type type;
+    uint32_t key;
+    struct start_settings start;
+    char program[32];
+    uint32_t group;
+    pid_t tid;
+    uint64_t period_ns;
+    uint32_t probe_count;
+    struct wire_probe probes[WIRE_MAX_PROBES]; /* only `probe_count` are sent */
+};
+
+struct reply {
+    int error; /* an errno value, or 0 */
+    char message[400];
+    uint32_t group;
+    enum attach_method method;
+};
+
+struct wire_fds {
+    int count;
+    int fds[WIRE_MAX_FDS];
+};
+
+static inline size_t request_size(const struct request *request)
+{
+    return offsetof(struct request, probes) + request->probe_count * sizeof(struct wire_probe);
+}
+
+/* Both set errno on failure. A closed socket is EPIPE. */
+bool wire_send(int socket, const void *message, size_t size, const struct wire_fds *fds);
+ssize_t wire_receive(int socket, void *message, size_t room, struct wire_fds *fds);
