@@ -95,16 +95,41 @@ static int64_t time_unit(const char *name)
     return 0;
 }
 
-bool units_parse_duration(const char *text, int64_t *ns, GError **error)
+static int64_t size_unit(const char *name)
+{
+    static const char prefixes[] = "KMGT";
+    const char *prefix = *name ? strchr(prefixes, g_ascii_toupper(*name)) : NULL;
+    const char *rest = name + (prefix != NULL);
+    bool known = !*rest || g_ascii_strcasecmp(rest, "B") == 0 ||
+                 (prefix && g_ascii_strcasecmp(rest, "iB") == 0);
+    return known ? INT64_C(1) << (prefix ? 10 * (prefix - prefixes + 1) : 0) : 0;
+}
+
+static bool parse_quantity(const char *text, int64_t (*find_unit)(const char *), double *value)
 {
     /* strtod() alone would take signs, "inf" and hexadecimal. */
     size_t length = strspn(text, "0123456789.");
     char *end = NULL;
-    double value = g_ascii_strtod(text, &end);
-    int64_t unit = time_unit(end + strspn(end, " "));
-    if (length == 0 || end != text + length || unit == 0)
+    double number = g_ascii_strtod(text, &end);
+    int64_t unit = find_unit(end + strspn(end, " "));
+    *value = round(number * (double)unit);
+    return length > 0 && end == text + length && unit != 0;
+}
+
+bool units_parse_bytes(const char *text, int64_t *bytes, GError **error)
+{
+    double value = 0;
+    if (!parse_quantity(text, size_unit, &value) || value >= 0x1p62)
+        return fail(error, "'%s' is not a size; write it like 4096, 64K or 1.5GiB", text);
+    *bytes = (int64_t)value;
+    return true;
+}
+
+bool units_parse_duration(const char *text, int64_t *ns, GError **error)
+{
+    double value = 0;
+    if (!parse_quantity(text, time_unit, &value))
         return fail(error, "'%s' is not a duration; write it like 30s, 250ms, 1.5min or 2h", text);
-    value = round(value * (double)unit);
     if (value < 1)
         return fail(error, "the duration '%s' must be more than zero", text);
     if (value >= 0x1p62)

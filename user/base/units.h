@@ -19,3 +19,6 @@ struct units_text units_percent(int64_t part, int64_t whole);
 
 /* "30s", "1.5 min", "250ms", "2h"; a bare number is seconds. Zero is refused. */
 bool units_parse_duration(const char *text, int64_t *ns, GError **error);
+
+/* "512", "64K", "1.5 MiB", "2g". Every unit is a power of 1024. */
+bool units_parse_bytes(const char *text, int64_t *bytes, GError **error);

@@ -8,7 +8,7 @@ enum site_kind {
     SITE_MMAP, /* anonymous mappings made outside the allocator */
 };
 
-/* One call path. Sizes are the bytes asked for; mappings count whole pages. */
+/* One call path. Sizes are the bytes asked for. */
 struct profile_site {
     enum site_kind kind;
     const struct profile_stack *stack;

@@ -29,6 +29,7 @@ enum profile_checkpoint {
     CHECKPOINT_INTERVAL,
     CHECKPOINT_SIGNAL,
     CHECKPOINT_MEMORY_LIMIT,
+    CHECKPOINT_CUT_SHORT, /* tracing failed, and the run's notes say why */
 };
 
 /* One invocation of memtrace. */

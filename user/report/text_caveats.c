@@ -79,6 +79,7 @@ static void write_checkpoint(const struct text *text, const struct caveats *cave
         [CHECKPOINT_INTERVAL] = "at a regular interval",
         [CHECKPOINT_SIGNAL] = "when memtrace got a signal",
         [CHECKPOINT_MEMORY_LIMIT] = "on nearing the memory limit",
+        [CHECKPOINT_CUT_SHORT] = "when tracing failed",
     };
     struct page *page = text->page;
     const struct profile_run *run = caveats->checkpoint;

@@ -1,0 +1,117 @@
+#include "process/blocks.h"
+
+#include <glib.h>
+
+#define SHARD_BITS 6
+#define SHARD_COUNT (1U << SHARD_BITS)
+#define FIRST_SHARD_BITS 3
+
+struct shard {
+    struct block *entries; /* address 0 marks a free one */
+    size_t count;
+    unsigned bits;
+};
+
+struct blocks {
+    struct shard shards[SHARD_COUNT];
+};
+
+struct blocks *blocks_new(void)
+{
+    return g_new0(struct blocks, 1);
+}
+
+void blocks_free(struct blocks *blocks)
+{
+    for (unsigned i = 0; i < SHARD_COUNT; i++)
+        g_free(blocks->shards[i].entries);
+    g_free(blocks);
+}
+
+/* The top bits choose the shard, and the next ones the entry. */
+static uint64_t hash(uint64_t address)
+{
+    uint64_t mixed = address * 0x9e3779b97f4a7c15;
+    return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93;
+}
+
+static struct shard *shard_of(struct blocks *blocks, uint64_t address)
+{
+    return &blocks->shards[hash(address) >> (64 - SHARD_BITS)];
+}
+
+static size_t capacity(const struct shard *shard)
+{
+    return shard->entries ? (size_t)1 << shard->bits : 0;
+}
+
+static size_t home(const struct shard *shard, uint64_t address)
+{
+    return hash(address) << SHARD_BITS >> (64 - shard->bits);
+}
+
+/* The address's entry, or the free one where it would go. */
+static struct block *probe(const struct shard *shard, uint64_t address)
+{
+    size_t mask = capacity(shard) - 1, at = home(shard, address);
+    while (shard->entries[at].address && shard->entries[at].address != address)
+        at = (at + 1) & mask;
+    return &shard->entries[at];
+}
+
+static void grow(struct shard *shard)
+{
+    struct shard old = *shard;
+    shard->bits = old.entries ? old.bits + 1 : FIRST_SHARD_BITS;
+    shard->entries = g_new0(struct block, (size_t)1 << shard->bits);
+    for (size_t i = 0; i < capacity(&old); i++)
+        if (old.entries[i].address)
+            *probe(shard, old.entries[i].address) = old.entries[i];
+    g_free(old.entries);
+}
+
+bool blocks_put(struct blocks *blocks, const struct block *block, struct block *replaced)
+{
+    struct shard *shard = shard_of(blocks, block->address);
+    if (!shard->entries || shard->count >= capacity(shard) - capacity(shard) / 4)
+        grow(shard);
+    struct block *entry = probe(shard, block->address);
+    *replaced = *entry;
+    *entry = *block;
+    shard->count += !replaced->address;
+    return replaced->address;
+}
+
+bool blocks_take(struct blocks *blocks, uint64_t address, struct block *taken)
+{
+    struct shard *shard = shard_of(blocks, address);
+    struct block *entry = shard->entries ? probe(shard, address) : NULL;
+    if (!entry || !entry->address)
+        return false;
+    *taken = *entry;
+    shard->count--;
+
+    /* Later entries move back into the gap, so the table needs no tombstones. */
+    size_t mask = capacity(shard) - 1, gap = entry - shard->entries;
+    for (size_t at = (gap + 1) & mask; shard->entries[at].address; at = (at + 1) & mask) {
+        if (((at - home(shard, shard->entries[at].address)) & mask) >= ((at - gap) & mask)) {
+            shard->entries[gap] = shard->entries[at];
+            gap = at;
+        }
+    }
+    shard->entries[gap].address = 0;
+    return true;
+}
+
+const struct block *blocks_next(const struct blocks *blocks, struct block_cursor *cursor)
+{
+    for (; cursor->shard < SHARD_COUNT; cursor->shard++, cursor->index = 0) {
+        const struct shard *shard = &blocks->shards[cursor->shard];
+        while (cursor->index < capacity(shard)) {
+            const struct block *block = &shard->entries[cursor->index++];
+            if (block->address)
+                return block;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/* The memory limits of the cgroups that traced processes are in, version 1 or 2. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct cgroups;
+
+struct memory_limit {
+    char *cgroup; /* the one that sets it: the process's own, or an ancestor */
+    int64_t bytes;
+};
+
+struct cgroups *cgroups_new(void);
+void cgroups_free(struct cgroups *cgroups);
+
+/* The tightest limit on a process, or NULL. It belongs to `cgroups`, which watches it from now. */
+const struct memory_limit *cgroups_limit_of(struct cgroups *cgroups, pid_t id);
+
+/* True once when a cgroup's use passes 80% of its limit, and once more at 95%. */
+bool cgroups_near_limit(struct cgroups *cgroups);

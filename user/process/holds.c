@@ -1,0 +1,102 @@
+#include "process/holds.h"
+
+#include "base/error.h"
+#include "process/procfs.h"
+#include "process/restart.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define EXIT_BY_SIGNAL 128
+
+static bool seize(pid_t tid)
+{
+    long options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+                   PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+    return ptrace(PTRACE_SEIZE, tid, NULL, options) == 0;
+}
+
+bool holds_seize(pid_t pid, GError **error)
+{
+    /* A thread that is not yet seized can start another, so go on until a round finds none. */
+    unsigned seized = 0, before;
+    int code = ESRCH;
+    do {
+        before = seized;
+        g_autoptr(GArray) tids = procfs_threads(pid);
+        for (unsigned i = 0; i < tids->len; i++) {
+            if (seize(g_array_index(tids, pid_t, i)))
+                seized++;
+            else
+                code = errno;
+        }
+    } while (seized > before);
+    if (seized)
+        return true;
+
+    g_autofree char *status = procfs_read(pid, "status");
+    int64_t tracer = procfs_number(status, "TracerPid:");
+    if (tracer == gettid())
+        return true;
+    if (tracer > 0)
+        return fail(error, "process %d is already its ptracer", (int)tracer);
+    return fail_errno(error, code, "ptrace is refused");
+}
+
+static enum hold_kind classify(const siginfo_t *info)
+{
+    if (info->si_code == CLD_STOPPED)
+        return HOLD_JOB_CONTROL;
+    if (info->si_code != CLD_TRAPPED)
+        return HOLD_GONE;
+    switch (info->si_status >> 8) {
+    case 0:
+        return HOLD_SIGNAL;
+    case PTRACE_EVENT_EXIT:
+        return HOLD_EXITING;
+    case PTRACE_EVENT_STOP:
+        return (info->si_status & 0xff) == SIGTRAP ? HOLD_EVENT : HOLD_JOB_CONTROL;
+    default:
+        return HOLD_EVENT;
+    }
+}
+
+bool holds_next(struct hold *hold)
+{
+    /*
+     * Reaping a signal stop takes the signal out of the tracee, which loses it if memtrace is then
+     * killed. So that kind is only looked at. Every other kind must be reaped.
+     */
+    const int any = WEXITED | WSTOPPED | WNOHANG | __WALL;
+    siginfo_t info = {0};
+    if (waitid(P_ALL, 0, &info, any | WNOWAIT) < 0 || !info.si_pid)
+        return false;
+    if (classify(&info) != HOLD_SIGNAL) {
+        siginfo_t reaped = {0};
+        if (waitid(P_PID, info.si_pid, &reaped, any) == 0 && reaped.si_pid)
+            info = reaped;
+    }
+    *hold = (struct hold){
+        .tid = info.si_pid,
+        .kind = classify(&info),
+        .signal = info.si_status & 0xff,
+        .exit_status = info.si_status + (info.si_code == CLD_EXITED ? 0 : EXIT_BY_SIGNAL),
+    };
+    return true;
+}
+
+/* Each call fails, and does nothing, for a child that is no tracee or was killed meanwhile. */
+void holds_resume(const struct hold *hold)
+{
+    if (hold->kind == HOLD_GONE)
+        return;
+    if (hold->kind == HOLD_JOB_CONTROL) {
+        ptrace(PTRACE_LISTEN, hold->tid, NULL, NULL);
+        return;
+    }
+    if (hold->kind != HOLD_EXITING)
+        restart_interrupted_call(hold->tid);
+    ptrace(PTRACE_CONT, hold->tid, NULL, (long)(hold->kind == HOLD_SIGNAL ? hold->signal : 0));
+}

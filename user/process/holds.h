@@ -1,0 +1,33 @@
+/*
+ * Holding processes with ptrace at fork, exec and exit, and wherever a BPF program asks for it.
+ *
+ * The kernel ties a tracee to the thread that seized it, and lets it go on unharmed when that
+ * thread ends. That is the only way that holds end: detaching would interrupt system calls.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum hold_kind {
+    HOLD_SIGNAL,      /* about to take `signal` */
+    HOLD_EVENT,       /* at a fork or an exec, new-born, or continued */
+    HOLD_EXITING,     /* its memory is still there */
+    HOLD_JOB_CONTROL, /* stopped by `signal`, and to stay so */
+    HOLD_GONE,        /* not a hold: it has ended with `exit_status` */
+};
+
+struct hold {
+    pid_t tid;
+    enum hold_kind kind;
+    int signal;
+    int exit_status; /* 128 + N after signal N */
+};
+
+/* All the process's threads, and from then on all that they start. Nothing is stopped by this. */
+bool holds_seize(pid_t pid, GError **error);
+
+/* The next tracee or child that has something to tell. Never waits. */
+bool holds_next(struct hold *hold);
+void holds_resume(const struct hold *hold);

@@ -1,0 +1,42 @@
+#include "process/memory.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define X86_BREAKPOINT 0xcc
+
+bool memory_read(const struct process *process, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    return process_vm_readv(process_id(process), &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+bool memory_has_original_code(const struct process *process, const struct mapping *mapping,
+                              uint64_t address)
+{
+    uint8_t running[4], original[sizeof(running)];
+    uint64_t offset;
+    if (!object_file_offset(mapping->object, address, &offset) ||
+        pread(object_fd(mapping->object), original, sizeof(original), (off_t)offset) !=
+            sizeof(original) ||
+        !memory_read(process, address + mapping->bias, running, sizeof(running)))
+        return true;
+    for (size_t i = 0; i < sizeof(running); i++)
+        if (running[i] != original[i] && running[i] != X86_BREAKPOINT)
+            return false;
+    return true;
+}
+
+void memory_restore_returns(const struct process *process, const struct pending_returns *pending)
+{
+    for (size_t i = 0; i < PENDING_RETURNS_MAX && pending->returns[i].slot; i++) {
+        /* After a longjmp the kernel still lists calls whose slots have other uses by now. */
+        uint64_t word, real = pending->returns[i].address;
+        if (!memory_read(process, pending->returns[i].slot, &word, sizeof(word)) ||
+            word != pending->trampoline)
+            continue;
+        struct iovec here = {&real, sizeof(real)};
+        struct iovec there = {(void *)pending->returns[i].slot, sizeof(real)};
+        process_vm_writev(process_id(process), &here, 1, &there, 1, 0);
+    }
+}

@@ -1,0 +1,25 @@
+/* Every object that a traced process has mapped, opened once and kept until the end of the run. */
+#pragma once
+
+#include "binary/object.h"
+
+#include <sys/types.h>
+
+struct objects;
+
+/* A line of /proc/PID/maps. */
+struct region {
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+    uint64_t inode;
+    bool executable;
+    const char *path; /* empty for anonymous memory */
+};
+
+struct objects *objects_new(void);
+void objects_free(struct objects *objects);
+
+/* The object behind an executable region. NULL without an error if no ELF file is behind it. */
+struct object *objects_get(struct objects *objects, pid_t id, const struct region *region,
+                           GError **error);

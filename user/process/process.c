@@ -1,0 +1,163 @@
+#include "process/process.h"
+
+#include "base/clock.h"
+#include "process/launcher.h"
+#include "process/procfs.h"
+
+#define SEARCH_INTERVAL_NS (100 * NS_PER_MS)
+
+char *process_command_line(char *const *arguments)
+{
+    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=/.,:@%";
+    /* A program that rewrites its title leaves one argument, and padding that reads as more. */
+    size_t count = g_strv_length((char **)arguments), filled = count;
+    while (filled > 1 && !*arguments[filled - 1])
+        filled--;
+    if (filled == 1 && count != 2)
+        return g_strchomp(g_strdup(arguments[0]));
+
+    GString *line = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++) {
+        const char *word = arguments[i];
+        g_autofree char *quoted = *word && !word[strspn(word, plain)] ? NULL : g_shell_quote(word);
+        g_string_append_printf(line, "%s%s", i ? " " : "", quoted ? quoted : word);
+    }
+    return g_string_free(line, false);
+}
+
+static void inherit(struct process *process, const struct process *parent)
+{
+    process->parent_pid = parent->pid;
+    process->command = g_strdup(parent->command);
+    process->executable = g_strdup(parent->executable);
+    process->limit = parent->limit;
+}
+
+static void describe(struct process *process, const char *path)
+{
+    pid_t id = process_id(process);
+    process->executable = procfs_link(id, "exe");
+    if (!process->executable)
+        process->executable = g_strdup(path ? path : "");
+    g_auto(GStrv) arguments = procfs_strings(id, "cmdline");
+    process->command = *arguments ? process_command_line(arguments) : g_strdup(process->executable);
+    g_auto(GStrv) environment = procfs_strings(id, "environ");
+    process->launcher_rank = launcher_rank(environment);
+    process->limit = cgroups_limit_of(process->host->cgroups, id);
+}
+
+struct process *process_new(const struct host *host, pid_t pid, enum profile_origin origin,
+                            const struct process *before, const char *path, int64_t time_ns)
+{
+    struct procfs_stat stat = {0};
+    if (!procfs_stat(pid, &stat) && before && before->pid == pid)
+        stat =
+            (struct procfs_stat){.parent = before->parent_pid, .start_ticks = before->start_ticks};
+    struct process *process = g_new(struct process, 1);
+    *process = (struct process){
+        .host = host,
+        .pid = pid,
+        .parent_pid = stat.parent,
+        .start_ticks = stat.start_ticks,
+        .origin = origin,
+        .launcher_rank = PROFILE_UNKNOWN,
+        .earlier_peak_bytes = PROFILE_UNKNOWN,
+        .start_ns = time_ns,
+        .end_ns = PROFILE_UNKNOWN,
+        .exit_status = PROFILE_UNKNOWN,
+        .notes = notes_new(),
+        .blocks = blocks_new(),
+    };
+    threads_init(&process->threads);
+    threads_refresh(&process->threads, pid);
+    resident_init(&process->resident);
+    const struct process *parent = origin == ORIGIN_FORK ? before : NULL;
+    mappings_init(&process->mappings, parent ? &parent->mappings : NULL);
+    if (parent) {
+        inherit(process, parent);
+    } else {
+        describe(process, path);
+        process_refresh_mappings(process);
+    }
+    return process;
+}
+
+void process_end(struct process *process, enum profile_ending ending, int64_t time_ns)
+{
+    process->ending = ending;
+    process->end_ns = MAX(time_ns, process->start_ns);
+    mappings_clear(&process->mappings);
+    g_clear_pointer(&process->blocks, blocks_free);
+}
+
+void process_free(struct process *process)
+{
+    mappings_clear(&process->mappings);
+    g_clear_pointer(&process->blocks, blocks_free);
+    threads_clear(&process->threads);
+    resident_clear(&process->resident);
+    g_ptr_array_unref(process->notes);
+    g_free(process->command);
+    g_free(process->executable);
+    g_free(process);
+}
+
+pid_t process_id(const struct process *process)
+{
+    return threads_representative(&process->threads, process->pid);
+}
+
+void process_note(struct process *process, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    notes_add(process->notes, format, arguments);
+    va_end(arguments);
+}
+
+void process_refresh_mappings(struct process *process)
+{
+    g_autoptr(GError) error = NULL;
+    if (!mappings_refresh(&process->mappings, process_id(process), process->host->objects, &error))
+        process_note(process, "A file that it runs has no probes and no symbols: %s.",
+                     error->message);
+}
+
+const struct mapping *process_find_code(struct process *process, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(&process->mappings, address);
+    if (mapping || monotonic_ns() - process->last_search_ns < SEARCH_INTERVAL_NS)
+        return mapping;
+    process_refresh_mappings(process);
+    process->last_search_ns = monotonic_ns();
+    return mappings_find(&process->mappings, address);
+}
+
+void process_store(const struct process *process, int64_t time_ns, struct profile *profile,
+                   struct profile_process *stored)
+{
+    stored->pid = process->pid;
+    stored->parent_pid = process->parent_pid;
+    stored->start_ticks = process->start_ticks;
+    stored->exec_count = process->exec_count;
+    stored->rank = process->has_mpi_library ? process->launcher_rank : PROFILE_UNKNOWN;
+    stored->command = profile_text(profile, process->command);
+    stored->executable = profile_text(profile, process->executable);
+    stored->origin = process->origin;
+    stored->ending = process->ending;
+    stored->exit_status = process->exit_status;
+    stored->start_ns = process->start_ns;
+    stored->end_ns = process->end_ns == PROFILE_UNKNOWN ? time_ns : process->end_ns;
+    stored->lost_records = process->lost_records;
+    if (process->limit) {
+        stored->cgroup = profile_text(profile, process->limit->cgroup);
+        stored->memory_limit_bytes = process->limit->bytes;
+    }
+    resident_store(&process->resident, &stored->resident);
+    stored->resident.earlier_peak_bytes = process->earlier_peak_bytes;
+    threads_store(&process->threads, profile, stored->threads);
+    notes_store(process->notes, profile, stored->notes);
+    if (process->threads.unlisted)
+        notes_store_one(profile, stored->notes, "Its list of threads leaves out %u.",
+                        process->threads.unlisted);
+}

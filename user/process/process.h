@@ -1,0 +1,78 @@
+/*
+ * One program in one traced process: an exec starts a new one. The engine keeps it up to date, and
+ * collectors read it. It outlives the real process, until the end of the run.
+ */
+#pragma once
+
+#include "process/blocks.h"
+#include "process/cgroups.h"
+#include "process/mappings.h"
+#include "process/notes.h"
+#include "process/resident.h"
+#include "process/threads.h"
+
+/* What all the processes of a run share. */
+struct host {
+    int64_t start_ns; /* of the run, on the monotonic clock */
+    struct objects *objects;
+    struct cgroups *cgroups;
+};
+
+struct process {
+    const struct host *host;
+    pid_t pid;
+    pid_t parent_pid;
+    int64_t start_ticks;
+    int64_t exec_count;
+    enum profile_origin origin;
+    char *command;
+    char *executable;
+    int64_t launcher_rank; /* inherited by every child of a rank, so not proof of being one */
+    bool has_mpi_library;
+    const struct memory_limit *limit;
+    int64_t earlier_peak_bytes;
+
+    int64_t start_ns;
+    int64_t end_ns; /* PROFILE_UNKNOWN while it is traced */
+    enum profile_ending ending;
+    int64_t exit_status;
+    int64_t lost_records;
+    GPtrArray *notes;
+
+    struct threads threads;
+    struct resident resident;
+    struct mappings mappings; /* cleared at the end, as are the blocks */
+    int64_t last_search_ns;
+    struct blocks *blocks; /* the heap collector fills it */
+};
+
+/*
+ * `before` is the parent after a fork and the old program after an exec, and stands in for what
+ * /proc no longer shows. So does `path`, which the exec named. Both may be NULL.
+ */
+struct process *process_new(const struct host *host, pid_t pid, enum profile_origin origin,
+                            const struct process *before, const char *path, int64_t time_ns);
+void process_end(struct process *process, enum profile_ending ending, int64_t time_ns);
+void process_free(struct process *process);
+
+/* From the monotonic clock to the time of the run. */
+static inline int64_t host_time(const struct host *host, uint64_t monotonic)
+{
+    return MAX((int64_t)monotonic - host->start_ns, 0);
+}
+
+/* The id to use in /proc. */
+pid_t process_id(const struct process *process);
+
+/* A sentence on what its figures may lack. One that is there already is not added again. */
+void process_note(struct process *process, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+void process_refresh_mappings(struct process *process);
+/* Looks again, now and then, for code that did not come through the loader. NULL if in no file. */
+const struct mapping *process_find_code(struct process *process, uint64_t address);
+
+void process_store(const struct process *process, int64_t time_ns, struct profile *profile,
+                   struct profile_process *stored);
+
+/* Arguments as one line, quoted where a shell would need it. */
+char *process_command_line(char *const *arguments);

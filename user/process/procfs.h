@@ -1,0 +1,32 @@
+/*
+ * What /proc says of a process. `id` is its pid, or a tid once its main thread has ended. A process
+ * that has gone reads as NULL, an empty list or PROFILE_UNKNOWN. The caller frees the results.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+#include <sys/types.h>
+
+char *procfs_read(pid_t id, const char *name);
+char *procfs_link(pid_t id, const char *name);
+/* For cmdline and environ. */
+GStrv procfs_strings(pid_t id, const char *name);
+
+/* The number after `key` at the start of a line, as in status. `text` may be NULL. */
+int64_t procfs_number(const char *text, const char *key);
+
+struct procfs_stat {
+    char state;
+    pid_t parent;
+    int64_t start_ticks;
+};
+
+bool procfs_stat(pid_t id, struct procfs_stat *stat);
+
+/* Arrays of pid_t. */
+GArray *procfs_threads(pid_t pid);
+GArray *procfs_descendants(pid_t pid);
+
+/* Pids here mean what they mean to memtrace only if /proc is of its own PID namespace. */
+bool procfs_check(GError **error);

@@ -1,0 +1,57 @@
+#include "stacks/rules.h"
+
+#include "base/error.h"
+#include "shared.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+struct rules {
+    struct rule_bucket *buckets;
+    uint32_t bucket_count;
+    GRand *random;
+};
+
+struct rules *rules_map(int fd, uint32_t bucket_count, GError **error)
+{
+    void *buckets = mmap(NULL, bucket_count * sizeof(struct rule_bucket), PROT_READ | PROT_WRITE,
+                         MAP_SHARED, fd, 0);
+    if (buckets == MAP_FAILED) {
+        fail_errno(error, errno, "cannot map the table of unwind rules");
+        return NULL;
+    }
+    struct rules *rules = g_new(struct rules, 1);
+    *rules = (struct rules){buckets, bucket_count, g_rand_new_with_seed(1)};
+    return rules;
+}
+
+void rules_unmap(struct rules *rules)
+{
+    munmap(rules->buckets, rules->bucket_count * sizeof(struct rule_bucket));
+    g_rand_free(rules->random);
+    g_free(rules);
+}
+
+uint64_t rules_new_salt(struct rules *rules)
+{
+    uint64_t high = g_rand_int(rules->random);
+    return high << 32 | g_rand_int(rules->random);
+}
+
+void rules_put(struct rules *rules, uint64_t salt, uint64_t address, struct unwind_rule rule)
+{
+    uint64_t key = address ^ salt, word;
+    rule.unused = 1; /* the word 0 means "no rule" */
+    memcpy(&word, &rule, sizeof(word));
+    volatile struct rule_bucket *bucket =
+        &rules->buckets[rule_bucket_index(key, rules->bucket_count)];
+
+    int way = 0;
+    for (; way < RULE_WAYS && bucket->ways[way].rule; way++)
+        if ((bucket->ways[way].check ^ bucket->ways[way].rule) == key)
+            return;
+    if (way == RULE_WAYS)
+        way = g_rand_int_range(rules->random, 0, RULE_WAYS);
+    bucket->ways[way].rule = word;
+    bucket->ways[way].check = key ^ word;
+}

@@ -1,0 +1,19 @@
+/* memtrace's side of the table of unwind rules that the kernel walks by (shared.h). */
+#pragma once
+
+#include "unwind_rule.h"
+
+#include <glib.h>
+#include <stdint.h>
+
+struct rules;
+
+/* `fd` is the map's, and stays the caller's. */
+struct rules *rules_map(int fd, uint32_t bucket_count, GError **error);
+void rules_unmap(struct rules *rules);
+
+/* A salt under which no rule is known yet. Taking a new one forgets all of a process's rules. */
+uint64_t rules_new_salt(struct rules *rules);
+
+/* May push out another rule, which is then learnt again. */
+void rules_put(struct rules *rules, uint64_t salt, uint64_t address, struct unwind_rule rule);

@@ -1,0 +1,113 @@
+#include "stacks/stacks.h"
+
+#include "stacks/walk.h"
+
+struct stacks {
+    struct process *process;
+    struct paths *paths;
+    struct rules *rules;
+    uint64_t salt;
+    GHashTable *known;    /* struct stack, cut to its depth, to struct path */
+    GHashTable *finished; /* tid to struct stack: the outer frames of its next one */
+    /* The mappings that the salt and `known` are good for. */
+    unsigned removals;
+    unsigned version;
+    bool met_unknown_code;
+};
+
+static size_t stack_size(const struct stack *stack)
+{
+    return offsetof(struct stack, frames) + stack->depth * sizeof(stack->frames[0]);
+}
+
+static unsigned hash_stack(const void *stack)
+{
+    return hash_words(stack, stack_size(stack) / sizeof(uint64_t));
+}
+
+static gboolean equal_stacks(const void *a, const void *b)
+{
+    return stack_size(a) == stack_size(b) && memcmp(a, b, stack_size(a)) == 0;
+}
+
+struct stacks *stacks_new(struct process *process, struct paths *paths, struct rules *rules)
+{
+    struct stacks *stacks = g_new(struct stacks, 1);
+    *stacks = (struct stacks){
+        .process = process,
+        .paths = paths,
+        .rules = rules,
+        .salt = rules_new_salt(rules),
+        .known = g_hash_table_new_full(hash_stack, equal_stacks, g_free, NULL),
+        .finished = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+    };
+    return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    g_hash_table_unref(stacks->known);
+    g_hash_table_unref(stacks->finished);
+    g_free(stacks);
+}
+
+uint64_t stacks_salt(struct stacks *stacks)
+{
+    const struct mappings *mappings = &stacks->process->mappings;
+    if (stacks->removals != mappings->removals ||
+        (stacks->version != mappings->version && stacks->met_unknown_code)) {
+        stacks->salt = rules_new_salt(stacks->rules);
+        stacks->met_unknown_code = false;
+        g_hash_table_remove_all(stacks->known);
+    }
+    stacks->removals = mappings->removals;
+    stacks->version = mappings->version;
+    return stacks->salt;
+}
+
+void stacks_finish_walk(struct stacks *stacks, const struct stack_rest_record *rest)
+{
+    struct stack stack;
+    walk_rest(stacks->process, rest, stacks->rules, stacks->salt, &stack);
+    g_hash_table_insert(stacks->finished, GUINT_TO_POINTER(rest->header.tid),
+                        g_memdup2(&stack, stack_size(&stack)));
+}
+
+static const struct frame *find_frame(struct stacks *stacks, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(&stacks->process->mappings, address);
+    if (mapping)
+        return paths_frame(stacks->paths, mapping->object, address - mapping->bias);
+    stacks->met_unknown_code = true;
+    return paths_frame(stacks->paths, NULL, address);
+}
+
+static const struct path *find_path(struct stacks *stacks, const struct stack *stack)
+{
+    const struct path *path = g_hash_table_lookup(stacks->known, stack);
+    if (path)
+        return path;
+    const struct frame *frames[STACK_MAX_FRAMES];
+    for (uint32_t i = 0; i < stack->depth; i++)
+        frames[i] = find_frame(stacks, stack->frames[i]);
+    path = paths_path(stacks->paths, frames, stack->depth, stack->end != STACK_WHOLE);
+    g_hash_table_insert(stacks->known, g_memdup2(stack, stack_size(stack)), (void *)path);
+    return path;
+}
+
+const struct path *stacks_path(struct stacks *stacks, uint32_t tid, const struct stack *stack)
+{
+    g_autofree struct stack *outer = NULL;
+    if (stack->end != STACK_CONTINUED ||
+        !g_hash_table_steal_extended(stacks->finished, GUINT_TO_POINTER(tid), NULL,
+                                     (void **)&outer))
+        return find_path(stacks, stack);
+
+    struct stack whole;
+    uint32_t added = MIN(outer->depth, STACK_MAX_FRAMES - stack->depth);
+    memcpy(&whole, stack, stack_size(stack));
+    memcpy(whole.frames + stack->depth, outer->frames, added * sizeof(whole.frames[0]));
+    whole.depth += added;
+    whole.end = added == outer->depth ? outer->end : STACK_TRUNCATED;
+    return find_path(stacks, &whole);
+}

@@ -1,0 +1,24 @@
+/*
+ * One process's stacks: finishes the walks that the kernel could not, teaches it the rules that it
+ * lacked, and turns the addresses in records into call paths.
+ */
+#pragma once
+
+#include "process/process.h"
+#include "stack.h"
+#include "stacks/paths.h"
+#include "stacks/rules.h"
+
+struct stacks;
+
+/* All three arguments must outlive it. */
+struct stacks *stacks_new(struct process *process, struct paths *paths, struct rules *rules);
+void stacks_free(struct stacks *stacks);
+
+/* For the process's slot. It changes when mappings go, since their rules must go with them. */
+uint64_t stacks_salt(struct stacks *stacks);
+
+/* The result is kept for the thread's next stack, which continues in it. */
+void stacks_finish_walk(struct stacks *stacks, const struct stack_rest_record *rest);
+
+const struct path *stacks_path(struct stacks *stacks, uint32_t tid, const struct stack *stack);

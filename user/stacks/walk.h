@@ -1,0 +1,11 @@
+/* Goes on with a walk from where the kernel stopped, by rules that come straight from the objects.
+ */
+#pragma once
+
+#include "process/process.h"
+#include "stack.h"
+#include "stacks/rules.h"
+
+/* Every rule that it uses is also put in `rules`, under `salt`. */
+void walk_rest(struct process *process, const struct stack_rest_record *rest, struct rules *rules,
+               uint64_t salt, struct stack *stack);

@@ -1,0 +1,52 @@
+#include "trace/engine.h"
+
+#include <link.h>
+
+void engine_note(struct engine *engine, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    notes_add(engine->notes, format, arguments);
+    va_end(arguments);
+}
+
+static void probe_function(struct plan *plan, struct probe_group *group, const char *name)
+{
+    struct symbol function;
+    if (object_find_symbol(plan->object, name, &function))
+        group_add_probe(
+            group, placement_choose(plan->object, &function, (struct probe_needs){0}).address, 0);
+}
+
+static void plan_own_probes(struct plan *plan)
+{
+    probe_function(plan, plan_add_group(plan, "engine_libraries", 0), "_dl_debug_state");
+    struct symbol symbol;
+    if (object_find_symbol(plan->object, "_dl_debug_state", &symbol) &&
+        object_find_symbol(plan->object, "_r_debug", &symbol))
+        plan->loader_state = symbol.address + offsetof(struct r_debug, r_state);
+
+    struct probe_group *unwinding = plan_add_group(plan, "engine_unwinding", 0);
+    probe_function(plan, unwinding, "_Unwind_RaiseException");
+    probe_function(plan, unwinding, "_Unwind_ForcedUnwind");
+    probe_function(plan, unwinding, "_Unwind_Backtrace");
+
+    plan->is_mpi_library = object_find_symbol(plan->object, "PMPI_Init", &symbol);
+}
+
+const struct plan *engine_plan(struct engine *engine, struct object *object)
+{
+    struct plan *plan = g_hash_table_lookup(engine->plans, object);
+    if (plan)
+        return plan;
+    plan = plan_new(object);
+    plan_own_probes(plan);
+    FOR_EACH_COLLECTOR(engine, family)
+    {
+        plan->collector = engine->collectors[family];
+        if (plan->collector->plan)
+            plan->collector->plan(engine->collector_runs[family], plan);
+    }
+    g_hash_table_insert(engine->plans, object, plan);
+    return plan;
+}

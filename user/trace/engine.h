@@ -1,0 +1,30 @@
+/* What the parts of the engine share during a run. The session owns it. For this folder only. */
+#pragma once
+
+#include "broker/client.h"
+#include "shared.h"
+#include "trace/collector.h"
+
+struct engine {
+    struct host host;
+    struct broker *broker;
+    struct shared *shared;
+    struct rules *rules;
+    struct paths *paths;
+    GHashTable *plans; /* by object */
+
+    /* By family; NULL for a collector that does not run. */
+    const struct collector *collectors[FAMILY_COUNT];
+    void *collector_runs[FAMILY_COUNT];
+
+    GPtrArray *notes; /* on the run as a whole */
+};
+
+#define FOR_EACH_COLLECTOR(engine, family)                                                         \
+    for (int family = 0; family < FAMILY_COUNT; family++) /* NOLINT(bugprone-macro-parentheses) */ \
+        if ((engine)->collectors[family])
+
+void engine_note(struct engine *engine, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The engine's own probes in an object, and then each collector's. Made once. */
+const struct plan *engine_plan(struct engine *engine, struct object *object);

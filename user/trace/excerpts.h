@@ -1,0 +1,16 @@
+/* Single lines of source text, so that a report can show them where the sources are not. */
+#pragma once
+
+#include "binary/object.h"
+
+struct excerpts;
+
+struct excerpts *excerpts_new(void);
+void excerpts_free(struct excerpts *excerpts);
+
+/*
+ * The line without the space around it, valid until the next call. NULL if the file cannot be read,
+ * or was changed after `object` was built from it.
+ */
+const char *excerpts_line(struct excerpts *excerpts, const struct object *object, const char *file,
+                          int line);

@@ -1,0 +1,36 @@
+/* The probes that an object is to have, in groups that are armed and removed on their own. */
+#pragma once
+
+#include "binary/placement.h"
+
+struct collector;
+
+struct probe {
+    uint64_t address;
+    uint32_t cookie; /* tells the BPF program which probe it runs for */
+};
+
+/* Probes in one object that run one BPF program. */
+struct probe_group {
+    const struct collector *collector; /* NULL for the engine's own */
+    const char *program;
+    int condition;  /* 0 for always; else the collector's wants() decides, process by process */
+    GArray *probes; /* struct probe */
+};
+
+struct plan {
+    struct object *object;
+    const struct collector *collector; /* whose turn it is to add groups */
+    GPtrArray *groups;                 /* struct probe_group, in the order of arming */
+    uint64_t loader_state;             /* in the dynamic loader: the address of r_debug.r_state */
+    bool is_mpi_library;
+};
+
+struct plan *plan_new(struct object *object);
+void plan_free(struct plan *plan);
+
+/* The plan owns the group. One that stays empty is never armed. */
+struct probe_group *plan_add_group(struct plan *plan, const char *program, int condition);
+
+/* Functions with two names get one probe, with the first cookie. */
+void group_add_probe(struct probe_group *group, uint64_t address, uint32_t cookie);

@@ -1,0 +1,313 @@
+#include "trace/session.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "process/launcher.h"
+#include "process/procfs.h"
+#include "trace/ring.h"
+#include "trace/tree.h"
+#include "trace/writer.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define STEP_MS 20
+#define TEND_INTERVAL_NS (200 * NS_PER_MS)
+
+struct session {
+    struct session_options options;
+    struct start_settings settings;
+    struct engine engine;
+    struct broker_maps maps;
+    struct ring *ring;
+    int events;
+    struct tree *tree;
+    struct writer *writer;
+
+    int64_t start_unix_ns;
+    int64_t stop_ns; /* 0 until then */
+    int64_t records;
+    int64_t tended_ns;
+    int64_t checkpoint_ns;
+    enum profile_checkpoint checkpoint_due;
+    bool cut_short;
+};
+
+static int64_t elapsed(const struct session *session)
+{
+    return session->stop_ns ? session->stop_ns : monotonic_ns() - session->engine.host.start_ns;
+}
+
+/* Every process has rules of its own, and a job has about one process for each CPU. */
+static uint32_t choose_rule_bucket_count(void)
+{
+    cpu_set_t cpus;
+    int count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+    return 8192U << CLAMP(g_bit_storage(count), 2, 6);
+}
+
+static void start_engine(struct session *session)
+{
+    struct engine *engine = &session->engine;
+    engine->host = (struct host){.objects = objects_new(), .cgroups = cgroups_new()};
+    engine->paths = paths_new();
+    engine->plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)plan_free);
+    engine->notes = notes_new();
+    char *names = session->settings.collectors;
+    for (const struct collector *const *each = session->options.collectors; *each; each++) {
+        engine->collectors[(*each)->family] = *each;
+        engine->collector_runs[(*each)->family] = (*each)->create ? (*each)->create() : NULL;
+        g_strlcat(names, *names ? "," : "", sizeof(session->settings.collectors));
+        g_strlcat(names, (*each)->name, sizeof(session->settings.collectors));
+    }
+}
+
+static bool watch(struct session *session, int fd, uint32_t events)
+{
+    struct epoll_event event = {.events = events, .data.fd = fd};
+    return epoll_ctl(session->events, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+static bool connect_kernel(struct session *session, GError **error)
+{
+    struct engine *engine = &session->engine;
+    engine->broker = broker_start(&session->settings, &session->maps, error);
+    if (!engine->broker)
+        return false;
+    session->settings.method = broker_method(engine->broker);
+    session->ring = ring_map(session->maps.ring, session->settings.ring_bytes, error);
+    if (!session->ring)
+        return false;
+    engine->rules = rules_map(session->maps.rules, session->settings.rule_bucket_count, error);
+    if (!engine->rules)
+        return false;
+    void *shared = mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        session->maps.shared, 0);
+    if (shared == MAP_FAILED)
+        return fail_errno(error, errno, "cannot map the table of processes");
+    engine->shared = shared;
+
+    /* Edge-triggered, since a ring is readable from its first record and is better read in bulk. */
+    session->events = epoll_create1(EPOLL_CLOEXEC);
+    return (watch(session, session->maps.ring, EPOLLIN | EPOLLET) &&
+            watch(session, broker_fd(engine->broker), EPOLLIN) &&
+            watch(session, session->options.wake_fd, EPOLLIN)) ||
+           fail_errno(error, errno, "cannot wait for records");
+}
+
+struct session *session_open(const struct session_options *options, GError **error)
+{
+    struct session *session = g_new0(struct session, 1);
+    session->options = *options;
+    session->settings.ring_bytes = options->ring_bytes;
+    session->settings.rule_bucket_count = choose_rule_bucket_count();
+    session->settings.method = options->method;
+    session->maps = (struct broker_maps){-1, -1, -1};
+    session->events = -1;
+    start_engine(session);
+    session->tree = tree_new(&session->engine, options->follow);
+    session->writer = writer_new(options->output, options->owner, options->with_source);
+    if (!connect_kernel(session, error)) {
+        session_close(session);
+        return NULL;
+    }
+    session->engine.host.start_ns = monotonic_ns();
+    session->start_unix_ns = g_get_real_time() * 1000;
+    return session;
+}
+
+void session_close(struct session *session)
+{
+    struct engine *engine = &session->engine;
+    g_clear_pointer(&engine->broker, broker_leave);
+    writer_free(session->writer);
+    tree_free(session->tree);
+    FOR_EACH_COLLECTOR(engine, family)
+    {
+        if (engine->collectors[family]->destroy)
+            engine->collectors[family]->destroy(engine->collector_runs[family]);
+    }
+    g_ptr_array_unref(engine->notes);
+    g_hash_table_unref(engine->plans);
+    paths_free(engine->paths);
+    cgroups_free(engine->host.cgroups);
+    objects_free(engine->host.objects);
+    g_clear_pointer(&engine->rules, rules_unmap);
+    g_clear_pointer(&session->ring, ring_unmap);
+    if (engine->shared)
+        munmap(engine->shared, sizeof(struct shared));
+    int fds[] = {session->events, session->maps.ring, session->maps.shared, session->maps.rules};
+    for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+    g_free(session);
+}
+
+static bool hold(struct session *session, pid_t pid)
+{
+    if (!session->options.follow)
+        return false;
+    g_autoptr(GError) error = NULL;
+    if (session->options.holds && holds_seize(pid, &error))
+        return true;
+    engine_note(&session->engine,
+                "Processes were not held (%s), so what one does just after a fork or an exec, and "
+                "any short-lived one, may be missing.",
+                error ? error->message : "--no-holds");
+    return false;
+}
+
+bool session_add_command(struct session *session, pid_t pid, GError **error)
+{
+    return tree_add(session->tree, pid, hold(session, pid), true, error);
+}
+
+bool session_attach(struct session *session, pid_t pid, GError **error)
+{
+    if (!tree_add(session->tree, pid, hold(session, pid), false, error))
+        return false;
+    if (!session->options.follow)
+        return true;
+    g_autoptr(GArray) descendants = procfs_descendants(pid);
+    g_autoptr(GArray) own = procfs_descendants(getpid());
+    for (unsigned i = 0; i < descendants->len; i++) {
+        pid_t child = g_array_index(descendants, pid_t, i);
+        bool is_own = child == getpid();
+        for (unsigned j = 0; j < own->len; j++)
+            is_own |= child == g_array_index(own, pid_t, j);
+        g_autoptr(GError) missed = NULL;
+        if (!is_own && !tree_add(session->tree, child, hold(session, child), false, &missed) &&
+            missed->code != ESRCH)
+            engine_note(&session->engine, "Child processes are missing: %s.", missed->message);
+    }
+    return true;
+}
+
+static void handle_record(void *tree, const struct record *record)
+{
+    tree_record(tree, record);
+}
+
+static void drain(void *context)
+{
+    struct session *session = context;
+    session->records += (int64_t)ring_drain(session->ring, handle_record, session->tree);
+    if (session->engine.shared->stalled)
+        session->engine.shared->stalled = false;
+}
+
+static struct snapshot *take_snapshot(struct session *session, enum profile_checkpoint reason)
+{
+    struct snapshot *snapshot = snapshot_new();
+    struct profile *profile = snapshot_profile(snapshot);
+    struct profile_run *run = profile_add_run(profile);
+    struct utsname system;
+    uname(&system);
+    g_autofree char *boot_id = NULL;
+    g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot_id, NULL, NULL);
+
+    run->host = profile_text(profile, system.nodename);
+    run->boot_id = profile_text(profile, boot_id ? g_strchomp(boot_id) : "");
+    run->kernel = profile_text(profile, system.release);
+    run->memtrace_version = MEMTRACE_VERSION;
+    run->job_id = profile_text(profile, launcher_job_id(environ));
+    run->command = profile_text(profile, session->options.command);
+    run->collectors = profile_text(profile, session->settings.collectors);
+    run->attach_method = session->settings.method == ATTACH_MULTI ? "uprobe_multi" : "perf";
+    run->start_unix_ns = session->start_unix_ns;
+    run->duration_ns = elapsed(session);
+    run->lost_records = 0;
+    run->checkpoint = reason;
+    notes_store(session->engine.notes, profile, run->notes);
+    tree_store(session->tree, snapshot, run);
+    return snapshot;
+}
+
+static void keep_checkpoints(struct session *session)
+{
+    int64_t interval = session->options.checkpoint_interval_ns;
+    if (cgroups_near_limit(session->engine.host.cgroups))
+        session_checkpoint(session, CHECKPOINT_MEMORY_LIMIT);
+    if (interval && elapsed(session) - session->checkpoint_ns >= interval)
+        session_checkpoint(session, CHECKPOINT_INTERVAL);
+    if (session->checkpoint_due == CHECKPOINT_NONE || writer_is_busy(session->writer))
+        return;
+    writer_start(session->writer, take_snapshot(session, session->checkpoint_due));
+    session->checkpoint_due = CHECKPOINT_NONE;
+    session->checkpoint_ns = elapsed(session);
+}
+
+/* True if the broker has died. */
+static bool wait_for_events(struct session *session)
+{
+    struct epoll_event events[3];
+    __atomic_store_n(&session->engine.shared->asleep, true, __ATOMIC_SEQ_CST);
+    int count = epoll_wait(session->events, events, G_N_ELEMENTS(events), STEP_MS);
+    session->engine.shared->asleep = false;
+    for (int i = 0; i < count; i++)
+        if (events[i].data.fd == broker_fd(session->engine.broker))
+            return true;
+    return false;
+}
+
+bool session_step(struct session *session, GError **error)
+{
+    if (wait_for_events(session)) {
+        engine_note(&session->engine, "The trace ended early, when memtrace-broker was killed.");
+        session->cut_short = true;
+        return fail(error, "memtrace-broker was killed, so tracing has stopped");
+    }
+    if (elapsed(session) - session->tended_ns < TEND_INTERVAL_NS) {
+        drain(session);
+    } else {
+        tree_tend(session->tree, drain, session);
+        session->tended_ns = elapsed(session);
+    }
+    keep_checkpoints(session);
+    return true;
+}
+
+void session_serve_hold(struct session *session, const struct hold *hold)
+{
+    drain(session);
+    if (hold->kind == HOLD_EXITING)
+        tree_thread_leaving(session->tree, hold->tid);
+}
+
+void session_checkpoint(struct session *session, enum profile_checkpoint reason)
+{
+    if (reason != CHECKPOINT_INTERVAL || session->checkpoint_due == CHECKPOINT_NONE)
+        session->checkpoint_due = reason;
+}
+
+GError *session_take_checkpoint_error(struct session *session)
+{
+    return writer_take_error(session->writer);
+}
+
+struct session_progress session_progress(const struct session *session)
+{
+    return (struct session_progress){elapsed(session), tree_live_count(session->tree),
+                                     tree_resident_bytes(session->tree), session->records};
+}
+
+void session_stop(struct session *session)
+{
+    tree_silence(session->tree);
+    drain(session);
+    tree_close(session->tree);
+    session->stop_ns = elapsed(session);
+    /* Releases a thread whose record came after the last drain from waiting for it. */
+    session->engine.shared->stalled = true;
+    g_clear_pointer(&session->engine.broker, broker_leave);
+}
+
+bool session_finish(struct session *session, struct profile **profile, GError **error)
+{
+    enum profile_checkpoint reason = session->cut_short ? CHECKPOINT_CUT_SHORT : CHECKPOINT_NONE;
+    return writer_write(session->writer, take_snapshot(session, reason), profile, error);
+}

@@ -1,0 +1,104 @@
+#include "trace/snapshot.h"
+
+struct snapshot {
+    struct profile *profile;
+    GPtrArray *paths;   /* in the order of the profile's stacks */
+    GHashTable *stored; /* each path, frame and object to its counterpart in the profile */
+    struct symbolizer *symbolizer;
+    struct excerpts *excerpts;
+};
+
+struct snapshot *snapshot_new(void)
+{
+    struct snapshot *snapshot = g_new0(struct snapshot, 1);
+    snapshot->profile = profile_new();
+    snapshot->paths = g_ptr_array_new();
+    snapshot->stored = g_hash_table_new(NULL, NULL);
+    return snapshot;
+}
+
+struct profile *snapshot_profile(struct snapshot *snapshot)
+{
+    return snapshot->profile;
+}
+
+const struct profile_stack *snapshot_stack(struct snapshot *snapshot, const struct path *path)
+{
+    struct profile_stack *stack = g_hash_table_lookup(snapshot->stored, path);
+    if (!stack) {
+        stack = profile_add_stack(snapshot->profile);
+        stack->truncated = path->truncated;
+        g_hash_table_insert(snapshot->stored, (void *)path, stack);
+        g_ptr_array_add(snapshot->paths, (void *)path);
+    }
+    return stack;
+}
+
+static const struct profile_object *store_object(struct snapshot *snapshot,
+                                                 const struct object *object)
+{
+    struct profile_object *stored = g_hash_table_lookup(snapshot->stored, object);
+    if (!stored) {
+        stored = profile_add_object(snapshot->profile);
+        stored->path = profile_text(snapshot->profile, object_path(object));
+        stored->build_id = profile_text(snapshot->profile, object_build_id(object));
+        g_hash_table_insert(snapshot->stored, (void *)object, stored);
+    }
+    return stored;
+}
+
+static void store_locations(struct snapshot *snapshot, const struct frame *frame, GArray *stored)
+{
+    struct profile *profile = snapshot->profile;
+    const GArray *locations =
+        symbolizer_locate(snapshot->symbolizer, frame->object, frame->address);
+    for (unsigned i = 0; i < locations->len; i++) {
+        const struct source_location *at = &g_array_index(locations, struct source_location, i);
+        if (locations->len == 1 && !at->function && !at->file)
+            return;
+        const char *source =
+            snapshot->excerpts && at->file
+                ? excerpts_line(snapshot->excerpts, frame->object, at->file, at->line)
+                : NULL;
+        struct profile_location location = {
+            .function = profile_text(profile, at->function),
+            .file = profile_text(profile, at->file),
+            .line = at->line > 0 ? at->line : PROFILE_UNKNOWN,
+            .source = profile_text(profile, source),
+        };
+        g_array_append_val(stored, location);
+    }
+}
+
+static struct profile_frame *store_frame(struct snapshot *snapshot, const struct frame *frame)
+{
+    struct profile_frame *stored = g_hash_table_lookup(snapshot->stored, frame);
+    if (stored)
+        return stored;
+    stored = profile_add_frame(snapshot->profile);
+    stored->offset = frame->address;
+    if (frame->object) {
+        stored->object = store_object(snapshot, frame->object);
+        store_locations(snapshot, frame, stored->locations);
+    }
+    g_hash_table_insert(snapshot->stored, (void *)frame, stored);
+    return stored;
+}
+
+struct profile *snapshot_finish(struct snapshot *snapshot, struct symbolizer *symbolizer,
+                                struct excerpts *excerpts)
+{
+    snapshot->symbolizer = symbolizer;
+    snapshot->excerpts = excerpts;
+    for (unsigned i = 0; i < snapshot->paths->len; i++) {
+        const struct path *path = snapshot->paths->pdata[i];
+        struct profile_stack *stack = g_hash_table_lookup(snapshot->stored, path);
+        for (uint32_t depth = 0; depth < path->depth; depth++)
+            g_ptr_array_add(stack->frames, store_frame(snapshot, path->frames[depth]));
+    }
+    struct profile *profile = snapshot->profile;
+    g_ptr_array_unref(snapshot->paths);
+    g_hash_table_unref(snapshot->stored);
+    g_free(snapshot);
+    return profile;
+}

@@ -1,0 +1,79 @@
+#include "trace/target.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct target *target_new(struct engine *engine, uint32_t key, pid_t pid, bool held, GError **error)
+{
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0) {
+        fail_errno(error, errno, "cannot hold on to it");
+        return NULL;
+    }
+    struct slot *slot = &engine->shared->slots[KEY_SLOT(key)];
+    *slot = (struct slot){.held = held};
+    if (!broker_add_target(engine->broker, key, pidfd, error)) {
+        close(pidfd);
+        return NULL;
+    }
+    struct target *target = g_new(struct target, 1);
+    *target = (struct target){key, pid, pidfd, slot, probes_new(key), .held = held};
+    return target;
+}
+
+void target_free(struct target *target)
+{
+    close(target->pidfd);
+    probes_free(target->probes);
+    g_free(target);
+}
+
+void target_activate(struct target *target)
+{
+    target_update(target);
+    probes_start_timers(target->probes, target->traced);
+    __atomic_store_n(&target->slot->active, true, __ATOMIC_RELEASE);
+}
+
+void target_reset_probes(struct target *target)
+{
+    target->slot->active = false;
+    broker_add_target(target->traced->engine->broker, target->key, target->pidfd, NULL);
+    probes_free(target->probes);
+    target->probes = probes_new(target->key);
+}
+
+bool target_update(struct target *target)
+{
+    struct traced *traced = target->traced;
+    struct process *process = traced->process;
+    for (unsigned i = 0; i < process->mappings.all->len; i++) {
+        const struct mapping *mapping = &g_array_index(process->mappings.all, struct mapping, i);
+        const struct plan *plan = engine_plan(traced->engine, mapping->object);
+        process->has_mpi_library |= plan->is_mpi_library;
+        if (plan->loader_state)
+            target->slot->loader_state = plan->loader_state + mapping->bias;
+    }
+    target->slot->rules_salt = stacks_salt(traced->stacks);
+    traced_inspect(traced, false);
+    return probes_update(target->probes, traced);
+}
+
+void target_count_losses(struct target *target, uint32_t losses, int64_t time_ns)
+{
+    /* One thread's record can overtake another's that has read a higher count. */
+    if ((int32_t)(losses - target->losses) <= 0)
+        return;
+    traced_lose(target->traced, losses - target->losses, time_ns);
+    target->losses = losses;
+}
+
+bool target_has_exited(const struct target *target)
+{
+    struct pollfd exit = {target->pidfd, POLLIN, 0};
+    return poll(&exit, 1, 0) > 0;
+}

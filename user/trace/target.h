@@ -1,0 +1,37 @@
+/*
+ * A live process that the broker traces, with the program that it runs now. For this folder only.
+ */
+#pragma once
+
+#include "trace/probes.h"
+
+struct target {
+    uint32_t key;
+    pid_t pid;
+    int pidfd;
+    struct slot *slot;
+    struct probes *probes;
+    struct traced *traced; /* its parent's while `borrows`; not owned */
+    bool borrows;          /* it runs in its parent's memory, as after vfork */
+    bool held;
+    bool sweep_due;
+    uint32_t losses; /* of the slot's, those that are accounted for */
+};
+
+/* Makes it known to the broker. No probe is placed yet, and `traced` is for the caller to set. */
+struct target *target_new(struct engine *engine, uint32_t key, pid_t pid, bool held,
+                          GError **error);
+void target_free(struct target *target);
+
+/* Places its probes and timers, and lets its records flow. */
+void target_activate(struct target *target);
+/* For when its main thread has been replaced, which silences its probes. */
+void target_reset_probes(struct target *target);
+
+/* Brings probes and slot in line with the process's mappings. True if it armed any probe. */
+bool target_update(struct target *target);
+
+/* `losses` is the slot's count at `time_ns`. */
+void target_count_losses(struct target *target, uint32_t losses, int64_t time_ns);
+
+bool target_has_exited(const struct target *target);

@@ -1,0 +1,27 @@
+/* A process together with what the collectors hold on it. For this folder only. */
+#pragma once
+
+#include "trace/engine.h"
+
+struct traced {
+    struct engine *engine;
+    struct process *process;
+    struct stacks *stacks;      /* NULL once it has ended */
+    void *states[FAMILY_COUNT]; /* the collectors' */
+    bool hidden;                /* memtrace's own child, before it becomes the command */
+};
+
+/* Takes over `process`. */
+struct traced *traced_new(struct engine *engine, struct process *process);
+void traced_end(struct traced *traced, enum profile_ending ending, int64_t time_ns);
+void traced_free(struct traced *traced);
+
+/* Any record but those that start and end threads, processes and programs. */
+void traced_record(struct traced *traced, const struct record *record, int64_t time_ns);
+void traced_lose(struct traced *traced, uint32_t records, int64_t time_ns);
+
+/* The kernel's counters move in steps, so its figure in /proc is taken too, at both ends. */
+void traced_read_resident(struct traced *traced, int64_t time_ns);
+void traced_inspect(struct traced *traced, bool last);
+
+void traced_store(struct traced *traced, struct snapshot *snapshot, struct profile_run *run);

@@ -1,0 +1,345 @@
+#include "trace/tree.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "trace/target.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+
+#define EXIT_BY_SIGNAL 128
+
+struct tree {
+    struct engine *engine;
+    bool follow;
+    GPtrArray *traced;  /* all that ever were, in order */
+    GPtrArray *targets; /* the live ones */
+    struct target *slots[SLOT_COUNT];
+    uint32_t next_key;
+};
+
+struct tree *tree_new(struct engine *engine, bool follow)
+{
+    struct tree *tree = g_new0(struct tree, 1);
+    tree->engine = engine;
+    tree->follow = follow;
+    tree->traced = g_ptr_array_new_with_free_func((GDestroyNotify)traced_free);
+    tree->targets = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
+    return tree;
+}
+
+void tree_free(struct tree *tree)
+{
+    g_ptr_array_unref(tree->targets);
+    g_ptr_array_unref(tree->traced);
+    g_free(tree);
+}
+
+static int64_t now(const struct tree *tree)
+{
+    return host_time(&tree->engine->host, monotonic_ns());
+}
+
+static struct target *find_by_pid(const struct tree *tree, pid_t pid)
+{
+    for (unsigned i = 0; i < tree->targets->len; i++)
+        if (((struct target *)tree->targets->pdata[i])->pid == pid)
+            return tree->targets->pdata[i];
+    return NULL;
+}
+
+static struct target *add_target(struct tree *tree, pid_t pid, bool held, GError **error)
+{
+    if (tree->targets->len == SLOT_COUNT) {
+        fail(error, "memtrace traces at most %d processes at one time", SLOT_COUNT);
+        return NULL;
+    }
+    while (tree->slots[KEY_SLOT(tree->next_key)])
+        tree->next_key++;
+    struct target *target = target_new(tree->engine, tree->next_key++, pid, held, error);
+    if (target) {
+        tree->slots[KEY_SLOT(target->key)] = target;
+        g_ptr_array_add(tree->targets, target);
+    }
+    return target;
+}
+
+static void begin_program(struct tree *tree, struct target *target, enum profile_origin origin,
+                          const struct process *before, const char *path, int64_t time_ns)
+{
+    target->traced = traced_new(
+        tree->engine, process_new(&tree->engine->host, target->pid, origin, before, path, time_ns));
+    target->borrows = false;
+    g_ptr_array_add(tree->traced, target->traced);
+    traced_read_resident(target->traced, time_ns);
+}
+
+/* A child of vfork can outlive the program whose memory it runs in. */
+static bool has_program(const struct target *target)
+{
+    return target->traced->stacks;
+}
+
+static void end_program(struct target *target, enum profile_ending ending, int64_t time_ns)
+{
+    if (!target->borrows)
+        traced_end(target->traced, ending, time_ns);
+}
+
+static void remove_target(struct tree *tree, struct target *target)
+{
+    broker_drop_target(tree->engine->broker, target->key);
+    tree->slots[KEY_SLOT(target->key)] = NULL;
+    g_ptr_array_remove_fast(tree->targets, target);
+}
+
+bool tree_add(struct tree *tree, pid_t pid, bool held, bool hidden, GError **error)
+{
+    if (find_by_pid(tree, pid))
+        return true;
+    struct target *target = add_target(tree, pid, held, error);
+    if (!target)
+        return false;
+    begin_program(tree, target, ORIGIN_ATTACH, NULL, NULL, now(tree));
+    target->traced->hidden = hidden;
+    target_activate(target);
+    /* A library may have been loaded before the loader's probe was in place. */
+    process_refresh_mappings(target->traced->process);
+    target_update(target);
+    return true;
+}
+
+static void handle_fork(struct tree *tree, struct target *parent, const struct task_record *record,
+                        int64_t time_ns)
+{
+    bool shares_memory = record->header.flags & FORK_SHARES_MEMORY;
+    if (!tree->follow || !record->id) {
+        parent->sweep_due |= !shares_memory;
+        return;
+    }
+    if (find_by_pid(tree, (pid_t)record->id))
+        return;
+    g_autoptr(GError) error = NULL;
+    struct target *child = add_target(tree, (pid_t)record->id, parent->held, &error);
+    if (!child) {
+        engine_note(tree->engine, "Child processes are missing: %s.",
+                    error->code == ESRCH ? "they ended before they could be traced"
+                                         : error->message);
+        parent->sweep_due = true;
+        return;
+    }
+    child->traced = parent->traced;
+    child->borrows = true;
+    if (!shares_memory)
+        begin_program(tree, child, ORIGIN_FORK, parent->traced->process, NULL, time_ns);
+    target_activate(child);
+}
+
+static void handle_exec(struct tree *tree, struct target *target, const struct exec_record *record,
+                        int64_t time_ns)
+{
+    struct traced *old = target->traced;
+    int64_t exec_count = old->hidden ? 0 : target->borrows ? 1 : old->process->exec_count + 1;
+    end_program(target, ENDING_EXEC, time_ns);
+    begin_program(tree, target, ORIGIN_EXEC, old->process, record->path, time_ns);
+    target->traced->process->exec_count = exec_count;
+    if (record->header.flags & EXEC_NEW_LEADER) {
+        target_reset_probes(target);
+        target_activate(target);
+    } else {
+        target_update(target);
+    }
+}
+
+static void handle_exit(struct tree *tree, struct target *target, const struct task_record *record,
+                        int64_t time_ns)
+{
+    int status = (int)record->status;
+    enum profile_ending ending = WIFSIGNALED(status) ? ENDING_SIGNAL : ENDING_EXIT;
+    /* The kernel also marks a process that was on its way out when memory ran short. */
+    if (record->header.flags & EXIT_OOM_VICTIM && WIFSIGNALED(status) &&
+        WTERMSIG(status) == SIGKILL)
+        ending = ENDING_OOM_KILL;
+    if (!target->borrows)
+        target->traced->process->exit_status =
+            WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+    end_program(target, ending, time_ns);
+    remove_target(tree, target);
+}
+
+static void handle_libraries(struct target *target, const struct record *record)
+{
+    process_refresh_mappings(target->traced->process);
+    if (target_update(target) && !(record->flags & RECORD_HELD) &&
+        monotonic_ns() - record->time > WAIT_LIMIT_NS)
+        process_note(target->traced->process,
+                     "It could not be held while it loaded a library, so its first calls into that "
+                     "library may be missing.");
+}
+
+static void handle_thread(struct target *target, const struct task_record *record)
+{
+    struct threads *threads = &target->traced->process->threads;
+    if (record->header.type == RECORD_THREAD_START)
+        threads_start(threads, (pid_t)record->id, record->name);
+    else
+        threads_end(threads, (pid_t)record->id, record->name);
+}
+
+static void handle_in_program(struct tree *tree, struct target *target, const struct record *record,
+                              int64_t time_ns)
+{
+    switch (record->type) {
+    case RECORD_FORK:
+        handle_fork(tree, target, (const struct task_record *)record, time_ns);
+        break;
+    case RECORD_LIBRARIES:
+        handle_libraries(target, record);
+        break;
+    case RECORD_THREAD_START:
+    case RECORD_THREAD_EXIT:
+        if (!target->borrows)
+            handle_thread(target, (const struct task_record *)record);
+        break;
+    case RECORD_RESIDENT:
+        /* Most of a borrower's are about the new memory that its exec is setting up. */
+        if (!target->borrows)
+            traced_record(target->traced, record, time_ns);
+        break;
+    default:
+        traced_record(target->traced, record, time_ns);
+    }
+}
+
+void tree_record(struct tree *tree, const struct record *record)
+{
+    struct target *target = tree->slots[KEY_SLOT(record->key)];
+    if (!target || target->key != record->key)
+        return;
+    int64_t time_ns = host_time(&tree->engine->host, record->time);
+    if (has_program(target))
+        target_count_losses(target, record->losses, time_ns);
+
+    bool of_engine = record->family == FAMILY_ENGINE;
+    if (of_engine && record->type == RECORD_EXEC)
+        handle_exec(tree, target, (const struct exec_record *)record, time_ns);
+    else if (of_engine && record->type == RECORD_EXIT)
+        handle_exit(tree, target, (const struct task_record *)record, time_ns);
+    else if (of_engine && has_program(target))
+        handle_in_program(tree, target, record, time_ns);
+    else if (has_program(target))
+        traced_record(target->traced, record, time_ns);
+}
+
+static void take_last_look(struct tree *tree, struct target *target)
+{
+    struct process *process = target->traced->process;
+    const struct memory_limit *limit =
+        cgroups_limit_of(tree->engine->host.cgroups, process_id(process));
+    if (limit)
+        process->limit = limit;
+    traced_read_resident(target->traced, now(tree));
+    traced_inspect(target->traced, true);
+}
+
+void tree_thread_leaving(struct tree *tree, pid_t tid)
+{
+    for (unsigned i = 0; i < tree->targets->len; i++) {
+        struct target *target = tree->targets->pdata[i];
+        struct threads *threads = &target->traced->process->threads;
+        if (target->borrows || !threads_has(threads, tid))
+            continue;
+        if (threads_is_last(threads, tid))
+            take_last_look(tree, target);
+        threads_leave(threads, tid);
+        return;
+    }
+}
+
+static void count_latest_losses(struct tree *tree, struct target *target)
+{
+    if (has_program(target))
+        target_count_losses(target, __atomic_load_n(&target->slot->losses, __ATOMIC_RELAXED),
+                            now(tree));
+}
+
+/* A process sends its last record before its pidfd shows it gone, unless the ring was full. */
+static void remove_silent_exits(struct tree *tree, void (*drain)(void *context), void *context)
+{
+    g_autoptr(GArray) exited = g_array_new(false, false, sizeof(uint32_t));
+    for (unsigned i = 0; i < tree->targets->len; i++) {
+        const struct target *target = tree->targets->pdata[i];
+        if (target_has_exited(target))
+            g_array_append_val(exited, target->key);
+    }
+    drain(context);
+    for (unsigned i = 0; i < exited->len; i++) {
+        uint32_t key = g_array_index(exited, uint32_t, i);
+        struct target *target = tree->slots[KEY_SLOT(key)];
+        if (target && target->key == key) {
+            count_latest_losses(tree, target);
+            end_program(target, ENDING_EXIT, now(tree));
+            remove_target(tree, target);
+        }
+    }
+}
+
+void tree_tend(struct tree *tree, void (*drain)(void *context), void *context)
+{
+    remove_silent_exits(tree, drain, context);
+    for (unsigned i = 0; i < tree->targets->len; i++) {
+        struct target *target = tree->targets->pdata[i];
+        count_latest_losses(tree, target);
+        if (!target->borrows)
+            target_update(target);
+        if (target->sweep_due)
+            broker_sweep(tree->engine->broker, target->key);
+        target->sweep_due = false;
+    }
+}
+
+void tree_silence(struct tree *tree)
+{
+    tree->follow = false;
+    for (unsigned i = 0; i < tree->targets->len; i++)
+        ((struct target *)tree->targets->pdata[i])->slot->active = false;
+}
+
+void tree_close(struct tree *tree)
+{
+    for (unsigned i = 0; i < tree->targets->len; i++) {
+        struct target *target = tree->targets->pdata[i];
+        count_latest_losses(tree, target);
+        if (!target->borrows) {
+            threads_refresh(&target->traced->process->threads, target->pid);
+            take_last_look(tree, target);
+        }
+        end_program(target, ENDING_RUNNING, now(tree));
+    }
+    g_ptr_array_set_size(tree->targets, 0);
+    memset(tree->slots, 0, sizeof(tree->slots));
+}
+
+unsigned tree_live_count(const struct tree *tree)
+{
+    return tree->targets->len;
+}
+
+int64_t tree_resident_bytes(const struct tree *tree)
+{
+    int64_t bytes = 0;
+    for (unsigned i = 0; i < tree->targets->len; i++) {
+        const struct target *target = tree->targets->pdata[i];
+        bytes += target->borrows ? 0 : target->traced->process->resident.now;
+    }
+    return bytes;
+}
+
+void tree_store(struct tree *tree, struct snapshot *snapshot, struct profile_run *run)
+{
+    for (unsigned i = 0; i < tree->traced->len; i++) {
+        struct traced *traced = tree->traced->pdata[i];
+        if (!traced->hidden)
+            traced_store(traced, snapshot, run);
+    }
+}

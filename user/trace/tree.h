@@ -1,0 +1,32 @@
+/*
+ * All the processes of a run, and how records of forks, execs and exits change them. A hold does no
+ * work of its own: it only keeps a thread back until its records have come through here. For this
+ * folder only.
+ */
+#pragma once
+
+#include "trace/traced.h"
+
+struct tree;
+
+/* `follow`: children are traced too. */
+struct tree *tree_new(struct engine *engine, bool follow);
+void tree_free(struct tree *tree);
+
+/* Starts to trace a running process. `hidden` keeps its present program out of the profile. */
+bool tree_add(struct tree *tree, pid_t pid, bool held, bool hidden, GError **error);
+
+void tree_record(struct tree *tree, const struct record *record);
+/* A thread is held at its exit. */
+void tree_thread_leaving(struct tree *tree, pid_t tid);
+
+/* For now and then. `drain` must handle all that is in the ring. */
+void tree_tend(struct tree *tree, void (*drain)(void *context), void *context);
+
+/* Stops the flow of records. Once the ring has been drained, tree_close() ends what still runs. */
+void tree_silence(struct tree *tree);
+void tree_close(struct tree *tree);
+
+unsigned tree_live_count(const struct tree *tree);
+int64_t tree_resident_bytes(const struct tree *tree);
+void tree_store(struct tree *tree, struct snapshot *snapshot, struct profile_run *run);
