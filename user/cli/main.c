@@ -18,5 +18,5 @@ int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "report") == 0)
         return command_report(argc - 1, argv + 1);
-    return EXIT_OWN_FAILURE;
+    return command_trace(argc, argv);
 }

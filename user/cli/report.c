@@ -1,6 +1,7 @@
 /* `memtrace report`: reads profiles as one job, and writes them in one format. */
 #include "report/report.h"
 #include "base/error.h"
+#include "cli/arguments.h"
 #include "cli/commands.h"
 #include "profile/file.h"
 
@@ -66,13 +67,6 @@ static bool parse_peak(struct request *request, const char *name, GError **error
            fail(error, "--peak takes heap or rss, not '%s'", name);
 }
 
-static bool parse_number(const char *option, const char *text, int least, int64_t *value,
-                         GError **error)
-{
-    return g_ascii_string_to_signed(text, 10, least, G_MAXINT32, value, NULL) ||
-           fail(error, "%s takes a whole number from %d up, not '%s'", option, least, text);
-}
-
 /* `word` is the argument that getopt read last. */
 static bool parse_option(struct request *request, int option, const char *word, GError **error)
 {
@@ -90,20 +84,16 @@ static bool parse_option(struct request *request, int option, const char *word, 
     case 'F':
         return parse_format(request, optarg, error);
     case 'R':
-        return parse_number("--rank", optarg, 0, &request->selection.rank, error);
+        return argument_number("--rank", optarg, 0, &request->selection.rank, error);
     case 'P':
-        return parse_number("--pid", optarg, 1, &request->selection.pid, error);
+        return argument_number("--pid", optarg, 1, &request->selection.pid, error);
     case 'T':
-        if (!parse_number("--top", optarg, 1, &top, error))
+        if (!argument_number("--top", optarg, 1, &top, error))
             return false;
         request->options.top = top;
         return true;
-    case ':':
-        return fail(error, "%s needs a value", word);
     default:
-        if (optopt && !g_str_has_prefix(word, "--"))
-            return fail(error, "unknown option -%c", optopt);
-        return fail(error, "unknown option %s", word);
+        return argument_refuse(option, word, error);
     }
 }
 

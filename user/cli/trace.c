@@ -1,0 +1,110 @@
+/* `memtrace -- COMMAND` and `memtrace -p PID`. */
+#include "cli/attach_check.h"
+#include "cli/commands.h"
+#include "cli/output_name.h"
+#include "cli/watch.h"
+#include "process/procfs.h"
+#include "report/summary.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* After the command has been forked, which must not inherit either change. */
+static void prepare_descriptors(void)
+{
+    /* Or one of memtrace's files would take the place of a closed stderr. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    /* Every process and every object that is traced takes one. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static bool check_targets(const TraceOptions *options, GError **error)
+{
+    if (!procfs_check(error))
+        return false;
+    for (unsigned i = 0; i < options->pids->len; i++)
+        if (!attach_check(g_array_index(options->pids, pid_t, i), error))
+            return false;
+    return true;
+}
+
+/* Returns memtrace's exit status for an attach. */
+static int write_results(const struct watch *watch, struct session *session, const char *output)
+{
+    g_autoptr(Profile) profile = NULL;
+    g_autoptr(GError) error = NULL;
+    bool written = session_finish(session, &profile, &error);
+    if (!watch->quiet)
+        summary_write(stderr, profile, written ? output : NULL);
+    if (!written)
+        complain("%s", error->message);
+    return written ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* Returns the exit status. An error with it is for the caller to print. */
+static int run(const TraceOptions *options, GError **error)
+{
+    struct invoker invoker;
+    struct watch watch;
+    if (!check_targets(options, error) || !invoker_find(&invoker, error) ||
+        !watch_prepare(&watch, options, &invoker, error))
+        return EXIT_OWN_FAILURE;
+    prepare_descriptors();
+
+    struct file_owner owner = {invoker.uid, invoker.gid};
+    pid_t pid = options->command ? watch.command.pid : g_array_index(options->pids, pid_t, 0);
+    g_autofree char *output = output_name(options->output, pid, owner, error);
+    if (!output)
+        return EXIT_OWN_FAILURE;
+    g_autofree char *command = options->command ? process_command_line(options->command) : NULL;
+    struct session_options settings = {
+        .collectors = options->collectors,
+        .command = command,
+        .follow = options->command || options->follow,
+        .holds = !options->no_holds,
+        .method = options->method,
+        .ring_bytes = options->ring_bytes,
+        .wake_fd = watch.signals,
+        .output = output,
+        .owner = owner,
+        .with_source = !options->no_source,
+        .checkpoint_interval_ns = options->interval_ns,
+    };
+    g_autoptr(Session) session = session_open(&settings, error);
+    if (!session || !watch_trace(&watch, session, error))
+        return EXIT_OWN_FAILURE;
+    if (!options->command)
+        return write_results(&watch, session, output);
+
+    if (command_ran(&watch.command, error))
+        write_results(&watch, session, output);
+    g_clear_pointer(&session, session_close);
+    watch_wait(&watch);
+    return watch.exit_status;
+}
+
+int command_trace(int argc, char **argv)
+{
+    g_auto(TraceOptions) options = {0};
+    g_autoptr(GError) error = NULL;
+    if (!trace_options_parse(&options, argc, argv, &error)) {
+        complain("%s; see memtrace --help", error->message);
+        return EXIT_OWN_FAILURE;
+    }
+    if (options.help || options.version) {
+        fputs(options.help ? trace_usage : "memtrace " MEMTRACE_VERSION "\n", stdout);
+        return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_OWN_FAILURE;
+    }
+    int status = run(&options, &error);
+    if (error)
+        complain("%s", error->message);
+    return status;
+}

@@ -1,0 +1,194 @@
+#include "cli/trace_options.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "cli/arguments.h"
+#include "collect/heap/heap.h"
+#include "collect/mpi/mpi.h"
+#include "collect/sharing/sharing.h"
+
+#include <getopt.h>
+
+#define DEFAULT_INTERVAL_NS (30 * NS_PER_SECOND)
+#define DEFAULT_RING_BYTES (16 << 20)
+#define SMALLEST_RING_BYTES (64 << 10)
+#define LARGEST_RING_BYTES (1 << 30)
+
+const char trace_usage[] =
+    "Usage: memtrace [OPTION...] -- COMMAND [ARGUMENT...]\n"
+    "       memtrace [OPTION...] -p PID[,PID...]\n"
+    "       memtrace report [OPTION...] FILE...\n"
+    "Trace a program's memory, its MPI calls and its threads' sharing of cache lines.\n"
+    "\n"
+    "  -p, --pid PID[,PID...]   attach to running processes, until Ctrl-C or their exit\n"
+    "      --follow             with -p, trace their descendants too\n"
+    "      --duration TIME      stop tracing after TIME (30s, 5min); the program runs on\n"
+    "  -o, --output FILE        the profile (default: [JOBID.]HOST.PID.memtrace); a folder\n"
+    "                           gets that name inside it\n"
+    "      --collect LIST       some of heap,mpi,sharing (default: all)\n"
+    "      --interval TIME      write the profile so far this often (default: 30s)\n"
+    "      --no-source          keep source text out of the profile\n"
+    "  -q, --quiet              print no status line and no summary\n"
+    "      --buffer-size SIZE   of the ring buffer (default: 16M)\n"
+    "      --no-holds           never use ptrace, for programs that use it themselves\n"
+    "      --attach-method HOW  multi or perf uprobes (default: the better that works)\n"
+    "  -h, --help               show this help; `memtrace report --help` shows the rest\n"
+    "      --version            show the version\n"
+    "\n"
+    "The exit status is the command's. It is 125 if memtrace cannot start, 126 if the command\n"
+    "cannot be run and 127 if it is not found.\n";
+
+static const struct collector *const all_collectors[] = {&heap_collector, &mpi_collector,
+                                                         &sharing_collector, NULL};
+
+static bool parse_collectors(TraceOptions *options, const char *list, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(list, ",", 0);
+    bool chosen[G_N_ELEMENTS(all_collectors)] = {false};
+    for (char **name = names; *name; name++) {
+        size_t i = 0;
+        while (all_collectors[i] &&
+               g_ascii_strcasecmp(all_collectors[i]->name, g_strstrip(*name)) != 0)
+            i++;
+        if (!all_collectors[i])
+            return fail(error, "--collect takes some of heap,mpi,sharing, not '%s'", *name);
+        chosen[i] = true;
+    }
+    size_t count = 0;
+    for (size_t i = 0; all_collectors[i]; i++)
+        if (chosen[i])
+            options->collectors[count++] = all_collectors[i];
+    options->collectors[count] = NULL;
+    return count || fail(error, "--collect takes some of heap,mpi,sharing, not an empty list");
+}
+
+/* Also takes what `pgrep` and `pidof` print. */
+static bool parse_pids(TraceOptions *options, const char *list, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit_set(list, ", \t\r\n", 0);
+    unsigned before = options->pids->len;
+    for (char **word = words; *word; word++) {
+        int64_t number;
+        if (!**word)
+            continue;
+        if (!argument_number("-p", *word, 1, &number, error))
+            return false;
+        pid_t pid = (pid_t)number;
+        g_array_append_val(options->pids, pid);
+    }
+    return options->pids->len > before || fail(error, "-p was given no pid");
+}
+
+static bool parse_duration(const char *option, const char *text, int64_t *ns, GError **error)
+{
+    if (units_parse_duration(text, ns, error))
+        return true;
+    g_prefix_error(error, "%s: ", option);
+    return false;
+}
+
+static bool parse_ring_size(TraceOptions *options, const char *text, GError **error)
+{
+    int64_t bytes;
+    if (!units_parse_bytes(text, &bytes, NULL) || bytes < SMALLEST_RING_BYTES ||
+        bytes > LARGEST_RING_BYTES)
+        return fail(error, "--buffer-size takes a size from 64K to 1G, not '%s'", text);
+    options->ring_bytes = 1U << g_bit_storage(bytes - 1); /* the kernel takes powers of two */
+    return true;
+}
+
+static bool parse_method(TraceOptions *options, const char *name, GError **error)
+{
+    bool perf = g_ascii_strcasecmp(name, "perf") == 0;
+    options->method = perf ? ATTACH_PERF : ATTACH_MULTI;
+    return perf || g_ascii_strcasecmp(name, "multi") == 0 ||
+           fail(error, "--attach-method takes multi or perf, not '%s'", name);
+}
+
+/* `word` is the argument that getopt read last. */
+static bool parse_option(TraceOptions *options, int option, const char *word, GError **error)
+{
+    switch (option) {
+    case 'p':
+        return parse_pids(options, optarg, error);
+    case 'o':
+        options->output = optarg;
+        return *optarg || fail(error, "-o was given no name");
+    case 'C':
+        return parse_collectors(options, optarg, error);
+    case 'D':
+        return parse_duration("--duration", optarg, &options->duration_ns, error);
+    case 'I':
+        return parse_duration("--interval", optarg, &options->interval_ns, error);
+    case 'B':
+        return parse_ring_size(options, optarg, error);
+    case 'A':
+        return parse_method(options, optarg, error);
+    case 'F':
+        return options->follow = true;
+    case 'H':
+        return options->no_holds = true;
+    case 'S':
+        return options->no_source = true;
+    case 'q':
+        return options->quiet = true;
+    case 'h':
+        return options->help = true;
+    case 'V':
+        return options->version = true;
+    default:
+        return argument_refuse(option, word, error);
+    }
+}
+
+static bool check_target(const TraceOptions *options, bool separated, GError **error)
+{
+    if (options->help || options->version)
+        return true;
+    if (options->command && options->pids->len)
+        return fail(error, "-p takes one list, as in -p 12,34, and no command: '%s' is too much",
+                    options->command[0]);
+    /* Without this, a mistyped `report` would be run as a program. */
+    if (options->command && !separated)
+        return fail(error, "'%s' is no command of memtrace's; to trace it, put -- before it",
+                    options->command[0]);
+    return options->command || options->pids->len ||
+           fail(error, "nothing to trace: give a command after --, or -p PID");
+}
+
+bool trace_options_parse(TraceOptions *options, int argc, char **argv, GError **error)
+{
+    static const struct option known[] = {
+        {"pid", required_argument, NULL, 'p'},
+        {"output", required_argument, NULL, 'o'},
+        {"collect", required_argument, NULL, 'C'},
+        {"duration", required_argument, NULL, 'D'},
+        {"interval", required_argument, NULL, 'I'},
+        {"buffer-size", required_argument, NULL, 'B'},
+        {"attach-method", required_argument, NULL, 'A'},
+        {"follow", no_argument, NULL, 'F'},
+        {"no-holds", no_argument, NULL, 'H'},
+        {"no-source", no_argument, NULL, 'S'},
+        {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {0},
+    };
+    *options = (TraceOptions){
+        .pids = g_array_new(false, false, sizeof(pid_t)),
+        .interval_ns = DEFAULT_INTERVAL_NS,
+        .ring_bytes = DEFAULT_RING_BYTES,
+    };
+    memcpy(options->collectors, all_collectors, sizeof(all_collectors));
+    for (int option = 0; (option = getopt_long(argc, argv, "+:hqo:p:", known, NULL)) != -1;)
+        if (!parse_option(options, option, argv[optind - 1], error))
+            return false;
+    options->command = optind < argc ? argv + optind : NULL;
+    return check_target(options, g_str_equal(argv[optind - 1], "--"), error);
+}
+
+void trace_options_clear(TraceOptions *options)
+{
+    g_clear_pointer(&options->pids, g_array_unref);
+}

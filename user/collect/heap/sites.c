@@ -1,0 +1,95 @@
+#include "collect/heap/sites.h"
+
+#include "collect/heap/functions.h"
+
+#define SITE_KINDS 2
+
+struct sites {
+    struct ledger *ledger;
+    GHashTable *functions;
+    struct paths *paths;
+    GPtrArray *site_paths;
+    /* To sites: from the paths in records, and from what is left of them after trimming. */
+    GHashTable *by_recorded[SITE_KINDS];
+    GHashTable *by_trimmed[SITE_KINDS];
+};
+
+struct sites *sites_new(struct ledger *ledger, GHashTable *functions, struct paths *paths)
+{
+    struct sites *sites = g_new(struct sites, 1);
+    *sites = (struct sites){ledger, functions, paths, .site_paths = g_ptr_array_new()};
+    for (int kind = 0; kind < SITE_KINDS; kind++) {
+        sites->by_recorded[kind] = g_hash_table_new(NULL, NULL);
+        sites->by_trimmed[kind] = g_hash_table_new(NULL, NULL);
+    }
+    return sites;
+}
+
+void sites_free(struct sites *sites)
+{
+    for (int kind = 0; kind < SITE_KINDS; kind++) {
+        g_hash_table_unref(sites->by_recorded[kind]);
+        g_hash_table_unref(sites->by_trimmed[kind]);
+    }
+    g_ptr_array_unref(sites->site_paths);
+    g_free(sites);
+}
+
+static bool is_operator_new(const struct sites *sites, const struct frame *frame)
+{
+    const struct heap_functions *functions = g_hash_table_lookup(sites->functions, frame->object);
+    return functions && functions_contain(functions->operators, frame->address);
+}
+
+static bool is_for_own_use(const struct sites *sites, const struct path *path)
+{
+    for (uint32_t i = 0; i < path->depth; i++) {
+        const struct frame *frame = path->frames[i];
+        const struct heap_functions *functions =
+            g_hash_table_lookup(sites->functions, frame->object);
+        if (functions && functions_contain(functions->own_mappings, frame->address))
+            return true;
+    }
+    return false;
+}
+
+static const struct path *trim(const struct sites *sites, enum site_kind kind,
+                               const struct path *path)
+{
+    uint32_t first = kind == SITE_MMAP && path->depth; /* the function that made the system call */
+    while (first + 1 < path->depth && is_operator_new(sites, path->frames[first]))
+        first++;
+    return first ? paths_path(sites->paths, path->frames + first, path->depth - first,
+                              path->truncated)
+                 : path;
+}
+
+static uint32_t find_or_add(struct sites *sites, enum site_kind kind, const struct path *path)
+{
+    void *site;
+    if (!g_hash_table_lookup_extended(sites->by_trimmed[kind], path, NULL, &site)) {
+        site = GUINT_TO_POINTER(ledger_add_site(sites->ledger, kind));
+        g_ptr_array_add(sites->site_paths, (void *)path);
+        g_hash_table_insert(sites->by_trimmed[kind], (void *)path, site);
+    }
+    return GPOINTER_TO_UINT(site);
+}
+
+uint32_t sites_find(struct sites *sites, enum site_kind kind, const struct path *path)
+{
+    void *known;
+    if (g_hash_table_lookup_extended(sites->by_recorded[kind], path, NULL, &known))
+        return GPOINTER_TO_UINT(known);
+    uint32_t site = kind == SITE_MMAP && is_for_own_use(sites, path)
+                        ? NO_SITE
+                        : find_or_add(sites, kind, trim(sites, kind, path));
+    g_hash_table_insert(sites->by_recorded[kind], (void *)path, GUINT_TO_POINTER(site));
+    return site;
+}
+
+void sites_store(const struct sites *sites, struct snapshot *snapshot, struct profile_heap *heap)
+{
+    for (unsigned i = 0; i < heap->sites->len; i++)
+        g_array_index(heap->sites, struct profile_site, i).stack =
+            snapshot_stack(snapshot, sites->site_paths->pdata[i]);
+}

@@ -1,0 +1,17 @@
+/* Finds the ledger's site for a stack, which starts at the allocator's caller. */
+#pragma once
+
+#include "collect/heap/ranges.h"
+#include "trace/collector.h"
+
+struct sites;
+
+/* `functions` maps each object to its struct heap_functions. All three must outlive the result. */
+struct sites *sites_new(struct ledger *ledger, GHashTable *functions, struct paths *paths);
+void sites_free(struct sites *sites);
+
+/* NO_SITE for a mapping that the allocator or the thread library made for itself. */
+uint32_t sites_find(struct sites *sites, enum site_kind kind, const struct path *path);
+
+/* Sets the stacks of the sites that the ledger has stored. */
+void sites_store(const struct sites *sites, struct snapshot *snapshot, struct profile_heap *heap);

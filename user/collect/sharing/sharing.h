@@ -1,0 +1,6 @@
+/* The sharing collector: which threads touch each other's cache lines, from timer samples. */
+#pragma once
+
+#include "trace/collector.h"
+
+extern const struct collector sharing_collector;
