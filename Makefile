@@ -51,7 +51,7 @@ $(BUILD)/bpf/programs.o: $(call objects,$(BPF_SOURCES))
 	$(BPFTOOL) gen object $@ $^
 
 $(BUILD)/bpf/programs.skel.h: $(BUILD)/bpf/programs.o
-	$(BPFTOOL) gen skeleton $< name programs > $@
+	$(BPFTOOL) gen skeleton $< name skeleton > $@
 
 $(BUILD)/user/broker/server/programs.o: $(BUILD)/bpf/programs.skel.h
 

@@ -82,10 +82,12 @@ int BPF_PROG(engine_exit, struct task_struct *task)
         return 0;
     struct task_record record;
     start_task_record(&record, &target, RECORD_THREAD_EXIT, task);
+    struct signal_struct *signal = task->signal;
+    if (!(signal->flags & SIGNAL_GROUP_EXIT) && !signal->group_exec_task)
+        record.header.flags = THREAD_ENDS_ALONE;
     send_urgent(&target, &record, sizeof(record));
 
     /* Several threads can find none left; one deletes the entry, before the pid can be reused. */
-    struct signal_struct *signal = task->signal;
     __u32 pid = process_id(task);
     if (signal->live.counter || bpf_map_delete_elem(&targets, &pid))
         return 0;
@@ -99,8 +101,9 @@ int BPF_PROG(engine_exit, struct task_struct *task)
 /* The kernel adds each CPU's changes in batches, so a counter can dip below zero. */
 #define RESIDENT_PAGES(mm, kind)                                                                   \
     ({                                                                                             \
+        struct mm_struct___atomic *old = (void *)(mm);                                             \
         __s64 pages = bpf_core_type_exists(struct mm_rss_stat)                                     \
-                          ? ((struct mm_struct___atomic *)(mm))->rss_stat.count[kind].counter      \
+                          ? BPF_CORE_READ(old, rss_stat.count[kind].counter)                       \
                           : (mm)->rss_stat[kind].count;                                            \
         pages > 0 ? pages : 0;                                                                     \
     })

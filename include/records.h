@@ -43,6 +43,7 @@ enum engine_record_type {
 };
 
 #define FORK_SHARES_MEMORY 1
+#define THREAD_ENDS_ALONE 1
 #define EXIT_OOM_VICTIM 1
 #define EXEC_NEW_LEADER 1
 

@@ -8,3 +8,10 @@ struct registers {
     __u64 ip;
     __u64 fs_base;
 };
+
+/* Positions in `general`. */
+enum {
+    REGISTER_BX = 3,
+    REGISTER_SP = 4,
+    REGISTER_BP = 5,
+};

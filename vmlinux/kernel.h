@@ -118,6 +118,7 @@ struct uprobe_task {
 struct signal_struct {
     atomic_t live;
     int group_exit_code;
+    struct task_struct *group_exec_task;
     unsigned int flags;
     struct mm_struct *oom_mm;
 };

@@ -133,6 +133,15 @@ int broker_fd(const struct broker *broker)
     return broker->socket;
 }
 
+int broker_open_map(struct broker *broker, const char *name, GError **error)
+{
+    g_strlcpy(prepare(broker, REQUEST_MAP, 0)->name, name, sizeof(broker->request.name));
+    bool received =
+        ask(broker, -1, error) &&
+        (broker->received.count || fail_errno(error, EMFILE, "cannot receive %s", name));
+    return received ? broker->received.fds[0] : -1;
+}
+
 bool broker_add_target(struct broker *broker, uint32_t key, int pidfd, GError **error)
 {
     prepare(broker, REQUEST_ADD, key);
@@ -143,6 +152,12 @@ void broker_drop_target(struct broker *broker, uint32_t key)
 {
     prepare(broker, REQUEST_DROP, key);
     ask(broker, -1, NULL);
+}
+
+bool broker_move_probes(struct broker *broker, uint32_t key, pid_t tid, GError **error)
+{
+    prepare(broker, REQUEST_MOVE, key)->tid = tid;
+    return ask(broker, -1, error);
 }
 
 void broker_sweep(struct broker *broker, uint32_t key)
@@ -157,7 +172,7 @@ bool broker_place_probes(struct broker *broker, uint32_t key, const char *progra
     if (probes->len > WIRE_MAX_PROBES)
         return fail(error, "%u probes are more than the limit of %d", probes->len, WIRE_MAX_PROBES);
     struct request *request = prepare(broker, REQUEST_PROBES, key);
-    g_strlcpy(request->program, program, sizeof(request->program));
+    g_strlcpy(request->name, program, sizeof(request->name));
     request->probe_count = probes->len;
     memcpy(request->probes, probes->data, probes->len * sizeof(struct wire_probe));
     if (!ask(broker, file, error))
@@ -170,7 +185,7 @@ bool broker_start_timer(struct broker *broker, uint32_t key, const char *program
                         uint64_t period_ns, GError **error)
 {
     struct request *request = prepare(broker, REQUEST_TIMER, key);
-    g_strlcpy(request->program, program, sizeof(request->program));
+    g_strlcpy(request->name, program, sizeof(request->name));
     request->tid = tid;
     request->period_ns = period_ns;
     return ask(broker, -1, error);

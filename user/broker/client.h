@@ -26,8 +26,12 @@ enum attach_method broker_method(const struct broker *broker);
 /* Becomes readable if the broker dies. */
 int broker_fd(const struct broker *broker);
 
+/* One of a running collector's own maps, whose names start with its name. -1 on failure. */
+int broker_open_map(struct broker *broker, const char *name, GError **error);
+
 bool broker_add_target(struct broker *broker, uint32_t key, int pidfd, GError **error);
 void broker_drop_target(struct broker *broker, uint32_t key);
+bool broker_move_probes(struct broker *broker, uint32_t key, pid_t tid, GError **error);
 void broker_sweep(struct broker *broker, uint32_t key);
 
 /* Each makes a group: `probes` are struct wire_probe, and a timer also covers future threads. */

@@ -16,7 +16,9 @@
 
 enum request_type {
     REQUEST_START,  /* the reply carries the ring, `shared` and `rules` */
-    REQUEST_ADD,    /* with a pidfd. For a key that is known, it drops the old probes */
+    REQUEST_MAP,    /* the reply carries the collector's map of that name */
+    REQUEST_ADD,    /* with a pidfd */
+    REQUEST_MOVE,   /* ties a target's uprobes, present and future, to `tid`, with no gap */
     REQUEST_DROP,   /* forgets a target and removes its probes */
     REQUEST_PROBES, /* with the object's file */
     REQUEST_TIMER,
@@ -47,7 +49,7 @@ struct request {
     enum request_type type;
     uint32_t key;
     struct start_settings start;
-    char program[32];
+    char name[32]; /* of a program or a map */
     uint32_t group;
     pid_t tid;
     uint64_t period_ns;

@@ -66,10 +66,11 @@ static int run(const TraceOptions *options, GError **error)
         return EXIT_OWN_FAILURE;
     g_autofree char *command = options->command ? process_command_line(options->command) : NULL;
     struct session_options settings = {
-        .collectors = options->collectors,
+        .collectors = options->collectors.chosen,
         .command = command,
         .follow = options->command || options->follow,
         .holds = !options->no_holds,
+        .max_pause_ns = options->max_pause_ns,
         .method = options->method,
         .ring_bytes = options->ring_bytes,
         .wake_fd = watch.signals,
@@ -100,7 +101,8 @@ int command_trace(int argc, char **argv)
         return EXIT_OWN_FAILURE;
     }
     if (options.help || options.version) {
-        fputs(options.help ? trace_usage : "memtrace " MEMTRACE_VERSION "\n", stdout);
+        g_autofree char *usage = trace_usage(&options);
+        fputs(options.help ? usage : "memtrace " MEMTRACE_VERSION "\n", stdout);
         return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_OWN_FAILURE;
     }
     int status = run(&options, &error);

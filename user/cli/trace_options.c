@@ -4,9 +4,6 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "cli/arguments.h"
-#include "collect/heap/heap.h"
-#include "collect/mpi/mpi.h"
-#include "collect/sharing/sharing.h"
 
 #include <getopt.h>
 
@@ -15,7 +12,21 @@
 #define SMALLEST_RING_BYTES (64 << 10)
 #define LARGEST_RING_BYTES (1 << 30)
 
-const char trace_usage[] =
+/* Those without a letter. */
+enum {
+    OPTION_COLLECT = 256,
+    OPTION_DURATION,
+    OPTION_INTERVAL,
+    OPTION_BUFFER_SIZE,
+    OPTION_ATTACH_METHOD,
+    OPTION_FOLLOW,
+    OPTION_NO_HOLDS,
+    OPTION_NO_SOURCE,
+    OPTION_VERSION,
+    OPTION_MAX_PAUSE,
+};
+
+static const char usage[] =
     "Usage: memtrace [OPTION...] -- COMMAND [ARGUMENT...]\n"
     "       memtrace [OPTION...] -p PID[,PID...]\n"
     "       memtrace report [OPTION...] FILE...\n"
@@ -28,39 +39,25 @@ const char trace_usage[] =
     "                           gets that name inside it\n"
     "      --collect LIST       some of heap,mpi,sharing (default: all)\n"
     "      --interval TIME      write the profile so far this often (default: 30s)\n"
+    "      --max-pause TIME     stop a running process at most this long, to examine it at\n"
+    "                           the end (default: 1s; 0 for no pause and no leak verdict)\n"
     "      --no-source          keep source text out of the profile\n"
     "  -q, --quiet              print no status line and no summary\n"
     "      --buffer-size SIZE   of the ring buffer (default: 16M)\n"
     "      --no-holds           never use ptrace, for programs that use it themselves\n"
     "      --attach-method HOW  multi or perf uprobes (default: the better that works)\n"
     "  -h, --help               show this help; `memtrace report --help` shows the rest\n"
-    "      --version            show the version\n"
-    "\n"
-    "The exit status is the command's. It is 125 if memtrace cannot start, 126 if the command\n"
+    "      --version            show the version\n";
+
+static const char usage_end[] =
+    "\nThe exit status is the command's. It is 125 if memtrace cannot start, 126 if the command\n"
     "cannot be run and 127 if it is not found.\n";
 
-static const struct collector *const all_collectors[] = {&heap_collector, &mpi_collector,
-                                                         &sharing_collector, NULL};
-
-static bool parse_collectors(TraceOptions *options, const char *list, GError **error)
+char *trace_usage(const TraceOptions *options)
 {
-    g_auto(GStrv) names = g_strsplit(list, ",", 0);
-    bool chosen[G_N_ELEMENTS(all_collectors)] = {false};
-    for (char **name = names; *name; name++) {
-        size_t i = 0;
-        while (all_collectors[i] &&
-               g_ascii_strcasecmp(all_collectors[i]->name, g_strstrip(*name)) != 0)
-            i++;
-        if (!all_collectors[i])
-            return fail(error, "--collect takes some of heap,mpi,sharing, not '%s'", *name);
-        chosen[i] = true;
-    }
-    size_t count = 0;
-    for (size_t i = 0; all_collectors[i]; i++)
-        if (chosen[i])
-            options->collectors[count++] = all_collectors[i];
-    options->collectors[count] = NULL;
-    return count || fail(error, "--collect takes some of heap,mpi,sharing, not an empty list");
+    GString *text = g_string_new(usage);
+    collectors_append_help(&options->collectors, text);
+    return g_string_free(g_string_append(text, usage_end), false);
 }
 
 /* Also takes what `pgrep` and `pidof` print. */
@@ -86,6 +83,12 @@ static bool parse_duration(const char *option, const char *text, int64_t *ns, GE
         return true;
     g_prefix_error(error, "%s: ", option);
     return false;
+}
+
+/* "0", with or without a unit. */
+static bool is_zero(const char *text)
+{
+    return g_regex_match_simple("^0+(\\.0*)? *[a-z]*$", text, G_REGEX_CASELESS, 0);
 }
 
 static bool parse_ring_size(TraceOptions *options, const char *text, GError **error)
@@ -115,30 +118,37 @@ static bool parse_option(TraceOptions *options, int option, const char *word, GE
     case 'o':
         options->output = optarg;
         return *optarg || fail(error, "-o was given no name");
-    case 'C':
-        return parse_collectors(options, optarg, error);
-    case 'D':
+    case OPTION_COLLECT:
+        return collectors_choose(&options->collectors, optarg, error);
+    case OPTION_DURATION:
         return parse_duration("--duration", optarg, &options->duration_ns, error);
-    case 'I':
+    case OPTION_INTERVAL:
         return parse_duration("--interval", optarg, &options->interval_ns, error);
-    case 'B':
+    case OPTION_MAX_PAUSE:
+        options->max_pause_ns = 0;
+        return is_zero(optarg) ||
+               parse_duration("--max-pause", optarg, &options->max_pause_ns, error);
+    case OPTION_BUFFER_SIZE:
         return parse_ring_size(options, optarg, error);
-    case 'A':
+    case OPTION_ATTACH_METHOD:
         return parse_method(options, optarg, error);
-    case 'F':
+    case OPTION_FOLLOW:
         return options->follow = true;
-    case 'H':
+    case OPTION_NO_HOLDS:
         return options->no_holds = true;
-    case 'S':
+    case OPTION_NO_SOURCE:
         return options->no_source = true;
     case 'q':
         return options->quiet = true;
     case 'h':
         return options->help = true;
-    case 'V':
+    case OPTION_VERSION:
         return options->version = true;
-    default:
+    case ':':
+    case '?':
         return argument_refuse(option, word, error);
+    default:
+        return collectors_set_option(&options->collectors, option, optarg, error);
     }
 }
 
@@ -162,33 +172,41 @@ bool trace_options_parse(TraceOptions *options, int argc, char **argv, GError **
     static const struct option known[] = {
         {"pid", required_argument, NULL, 'p'},
         {"output", required_argument, NULL, 'o'},
-        {"collect", required_argument, NULL, 'C'},
-        {"duration", required_argument, NULL, 'D'},
-        {"interval", required_argument, NULL, 'I'},
-        {"buffer-size", required_argument, NULL, 'B'},
-        {"attach-method", required_argument, NULL, 'A'},
-        {"follow", no_argument, NULL, 'F'},
-        {"no-holds", no_argument, NULL, 'H'},
-        {"no-source", no_argument, NULL, 'S'},
+        {"collect", required_argument, NULL, OPTION_COLLECT},
+        {"duration", required_argument, NULL, OPTION_DURATION},
+        {"interval", required_argument, NULL, OPTION_INTERVAL},
+        {"max-pause", required_argument, NULL, OPTION_MAX_PAUSE},
+        {"buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE},
+        {"attach-method", required_argument, NULL, OPTION_ATTACH_METHOD},
+        {"follow", no_argument, NULL, OPTION_FOLLOW},
+        {"no-holds", no_argument, NULL, OPTION_NO_HOLDS},
+        {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
         {"quiet", no_argument, NULL, 'q'},
         {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {0},
+        {"version", no_argument, NULL, OPTION_VERSION},
     };
     *options = (TraceOptions){
         .pids = g_array_new(false, false, sizeof(pid_t)),
         .interval_ns = DEFAULT_INTERVAL_NS,
+        .max_pause_ns = NS_PER_SECOND,
         .ring_bytes = DEFAULT_RING_BYTES,
     };
-    memcpy(options->collectors, all_collectors, sizeof(all_collectors));
-    for (int option = 0; (option = getopt_long(argc, argv, "+:hqo:p:", known, NULL)) != -1;)
+    collectors_init(&options->collectors);
+    g_autoptr(GArray) all = g_array_new(true, true, sizeof(struct option));
+    g_autoptr(GString) letters = g_string_new("+:hqo:p:");
+    g_array_append_vals(all, known, G_N_ELEMENTS(known));
+    collectors_list_options(&options->collectors, all, letters);
+    for (int option = 0;
+         (option = getopt_long(argc, argv, letters->str, (void *)all->data, NULL)) != -1;)
         if (!parse_option(options, option, argv[optind - 1], error))
             return false;
     options->command = optind < argc ? argv + optind : NULL;
-    return check_target(options, g_str_equal(argv[optind - 1], "--"), error);
+    return collectors_check_options(&options->collectors, error) &&
+           check_target(options, g_str_equal(argv[optind - 1], "--"), error);
 }
 
 void trace_options_clear(TraceOptions *options)
 {
     g_clear_pointer(&options->pids, g_array_unref);
+    collectors_clear(&options->collectors);
 }

@@ -1,17 +1,17 @@
 /* The command line of a trace. */
 #pragma once
 
+#include "cli/collectors.h"
 #include "trace/session.h"
-
-#define TRACE_MAX_COLLECTORS FAMILY_COUNT
 
 typedef struct trace_options {
     char **command; /* points into argv; NULL for an attach */
     GArray *pids;   /* pid_t */
-    const struct collector *collectors[TRACE_MAX_COLLECTORS + 1];
+    struct collectors collectors;
     const char *output;  /* as typed; NULL for the default */
     int64_t duration_ns; /* 0 for no limit */
     int64_t interval_ns;
+    int64_t max_pause_ns;
     uint32_t ring_bytes;
     enum attach_method method;
     bool follow;
@@ -22,7 +22,8 @@ typedef struct trace_options {
     bool version;
 } TraceOptions;
 
-extern const char trace_usage[];
+/* For g_free(). */
+char *trace_usage(const TraceOptions *options);
 
 bool trace_options_parse(TraceOptions *options, int argc, char **argv, GError **error);
 void trace_options_clear(TraceOptions *options);

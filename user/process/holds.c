@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "process/procfs.h"
-#include "process/restart.h"
+#include "process/tracee.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -33,10 +33,12 @@ bool holds_seize(pid_t pid, GError **error)
                 code = errno;
         }
     } while (seized > before);
-    if (seized)
-        return true;
+    return seized || holds_explain_refusal(pid, code, error);
+}
 
-    g_autofree char *status = procfs_read(pid, "status");
+bool holds_explain_refusal(pid_t tid, int code, GError **error)
+{
+    g_autofree char *status = procfs_read(tid, "status");
     int64_t tracer = procfs_number(status, "TracerPid:");
     if (tracer == gettid())
         return true;
@@ -97,6 +99,15 @@ void holds_resume(const struct hold *hold)
         return;
     }
     if (hold->kind != HOLD_EXITING)
-        restart_interrupted_call(hold->tid);
+        tracee_restart_call(hold->tid);
     ptrace(PTRACE_CONT, hold->tid, NULL, (long)(hold->kind == HOLD_SIGNAL ? hold->signal : 0));
+}
+
+void holds_detach(pid_t tid)
+{
+    siginfo_t info = {0};
+    waitid(P_PID, tid, &info, WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+    bool has_signal = info.si_pid && classify(&info) == HOLD_SIGNAL;
+    tracee_restart_call(tid);
+    ptrace(PTRACE_DETACH, tid, NULL, (long)(has_signal ? info.si_status : 0));
 }

@@ -2,7 +2,8 @@
  * Holding processes with ptrace at fork, exec and exit, and wherever a BPF program asks for it.
  *
  * The kernel ties a tracee to the thread that seized it, and lets it go on unharmed when that
- * thread ends. That is the only way that holds end: detaching would interrupt system calls.
+ * thread ends. That is how holds end, since detaching a running thread would interrupt its system
+ * call.
  */
 #pragma once
 
@@ -28,6 +29,11 @@ struct hold {
 /* All the process's threads, and from then on all that they start. Nothing is stopped by this. */
 bool holds_seize(pid_t pid, GError **error);
 
+/* For a seize that failed with `code`. True if this thread holds it already. */
+bool holds_explain_refusal(pid_t tid, int code, GError **error);
+
 /* The next tracee or child that has something to tell. Never waits. */
 bool holds_next(struct hold *hold);
 void holds_resume(const struct hold *hold);
+/* For a thread that is stopped. */
+void holds_detach(pid_t tid);

@@ -66,7 +66,9 @@ struct process *process_new(const struct host *host, pid_t pid, enum profile_ori
         .end_ns = PROFILE_UNKNOWN,
         .exit_status = PROFILE_UNKNOWN,
         .notes = notes_new(),
+        .exiting_threads = g_array_new(false, false, sizeof(struct paused_thread)),
         .blocks = blocks_new(),
+        .site_paths = g_ptr_array_new(),
     };
     threads_init(&process->threads);
     threads_refresh(&process->threads, pid);
@@ -82,18 +84,24 @@ struct process *process_new(const struct host *host, pid_t pid, enum profile_ori
     return process;
 }
 
+static void free_running_state(struct process *process)
+{
+    mappings_clear(&process->mappings);
+    g_clear_pointer(&process->blocks, blocks_free);
+    g_clear_pointer(&process->exiting_threads, g_array_unref);
+}
+
 void process_end(struct process *process, enum profile_ending ending, int64_t time_ns)
 {
     process->ending = ending;
     process->end_ns = MAX(time_ns, process->start_ns);
-    mappings_clear(&process->mappings);
-    g_clear_pointer(&process->blocks, blocks_free);
+    free_running_state(process);
 }
 
 void process_free(struct process *process)
 {
-    mappings_clear(&process->mappings);
-    g_clear_pointer(&process->blocks, blocks_free);
+    free_running_state(process);
+    g_ptr_array_unref(process->site_paths);
     threads_clear(&process->threads);
     resident_clear(&process->resident);
     g_ptr_array_unref(process->notes);

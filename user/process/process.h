@@ -8,6 +8,7 @@
 #include "process/cgroups.h"
 #include "process/mappings.h"
 #include "process/notes.h"
+#include "process/pause.h"
 #include "process/resident.h"
 #include "process/threads.h"
 
@@ -40,10 +41,13 @@ struct process {
     GPtrArray *notes;
 
     struct threads threads;
+    GArray *exiting_threads; /* struct paused_thread: those that its exit has ended so far */
     struct resident resident;
     struct mappings mappings; /* cleared at the end, as are the blocks */
     int64_t last_search_ns;
-    struct blocks *blocks; /* the heap collector fills it */
+    /* The heap collector fills these. */
+    struct blocks *blocks;
+    GPtrArray *site_paths; /* the const struct path of each block's site */
 };
 
 /*

@@ -70,6 +70,11 @@ bool threads_has(const struct threads *threads, pid_t tid)
     return find(threads, tid);
 }
 
+bool threads_is_staying(const struct threads *threads, pid_t tid)
+{
+    return find(threads, tid) && !find(threads, tid)->leaving;
+}
+
 static gboolean is_staying(void *tid, void *thread, void *excepted)
 {
     return tid != excepted && !((struct thread *)thread)->leaving;

@@ -25,6 +25,7 @@ void threads_refresh(struct threads *threads, pid_t pid);
 
 unsigned threads_live_count(const struct threads *threads);
 bool threads_has(const struct threads *threads, pid_t tid);
+bool threads_is_staying(const struct threads *threads, pid_t tid);
 /* Whether all the others have ended or are about to. */
 bool threads_is_last(const struct threads *threads, pid_t tid);
 /* Notes that a thread is about to end. */

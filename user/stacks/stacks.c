@@ -111,3 +111,18 @@ const struct path *stacks_path(struct stacks *stacks, uint32_t tid, const struct
     whole.end = added == outer->depth ? outer->end : STACK_TRUNCATED;
     return find_path(stacks, &whole);
 }
+
+const struct path *stacks_path_of_paused(struct stacks *stacks, const struct registers *registers,
+                                         const struct pending_returns *pending)
+{
+    const __u64 *general = registers->general;
+    struct stack_rest_record rest = {
+        .header.flags = RECORD_HELD,
+        .state = {registers->ip, general[REGISTER_SP], general[REGISTER_BP], general[REGISTER_BX],
+                  true},
+        .pending = *pending,
+    };
+    struct stack stack;
+    walk_rest(stacks->process, &rest, stacks->rules, stacks->salt, &stack);
+    return find_path(stacks, &stack);
+}

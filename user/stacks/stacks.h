@@ -22,3 +22,7 @@ uint64_t stacks_salt(struct stacks *stacks);
 void stacks_finish_walk(struct stacks *stacks, const struct stack_rest_record *rest);
 
 const struct path *stacks_path(struct stacks *stacks, uint32_t tid, const struct stack *stack);
+
+/* Of a thread that is paused. `pending` gives the return addresses that probes have replaced. */
+const struct path *stacks_path_of_paused(struct stacks *stacks, const struct registers *registers,
+                                         const struct pending_returns *pending);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "broker/client.h"
 #include "stacks/stacks.h"
 #include "trace/plan.h"
 #include "trace/snapshot.h"
@@ -13,6 +14,24 @@ struct collector_context {
     struct process *process;
     struct stacks *stacks;
     struct paths *paths;
+    struct broker *broker;
+    uint32_t key; /* names the process to the broker and in BPF maps */
+};
+
+/* An option of the command line. Every collector that lists a name is given it. */
+struct collector_option {
+    const char *name;  /* NULL ends a list */
+    char letter;       /* or 0 */
+    const char *value; /* its name in the help; NULL for a flag. "[=NAME]" is optional. */
+    const char *help;
+    /* `value` is NULL where none was given. */
+    bool (*set)(void *run, const char *value, GError **error);
+};
+
+/* A collector with its state for the run. */
+struct collector_run {
+    const struct collector *collector;
+    void *state;
 };
 
 struct collector {
@@ -26,6 +45,9 @@ struct collector {
     /* Optional. */
     void *(*create)(void);
     void (*destroy)(void *run);
+    const struct collector_option *options;
+    /* The options are set and its programs loaded, and no process is traced yet. */
+    bool (*start)(void *run, struct broker *broker, GError **error);
     /* Adds the groups of probes that it wants in an object. Once for each object. */
     void (*plan)(void *run, struct plan *plan);
 
@@ -38,6 +60,9 @@ struct collector {
     /* All optional. */
     /* The process can be read: it has new objects, or is about to end, or some time has passed. */
     void (*inspect)(void *state, bool last);
+    /* Once, after the last record: at its exit or the trace's end. Not if it execs or is not held.
+     */
+    void (*examine)(void *state, const struct pause *pause);
     bool (*wants)(void *state, int condition);
     void (*resident_peak)(void *state);
     /* Records from before this time are missing. */

@@ -41,8 +41,7 @@ const struct plan *engine_plan(struct engine *engine, struct object *object)
         return plan;
     plan = plan_new(object);
     plan_own_probes(plan);
-    FOR_EACH_COLLECTOR(engine, family)
-    {
+    FOR_EACH_COLLECTOR (engine, family) {
         plan->collector = engine->collectors[family];
         if (plan->collector->plan)
             plan->collector->plan(engine->collector_runs[family], plan);

@@ -126,8 +126,7 @@ static void start_timer(const struct probes *probes, struct traced *traced,
 
 void probes_start_timers(const struct probes *probes, struct traced *traced)
 {
-    FOR_EACH_COLLECTOR(traced->engine, family)
-    {
+    FOR_EACH_COLLECTOR (traced->engine, family) {
         if (traced->engine->collectors[family]->timer_program)
             start_timer(probes, traced, traced->engine->collectors[family]);
     }

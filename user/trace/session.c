@@ -58,12 +58,21 @@ static void start_engine(struct session *session)
     engine->plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)plan_free);
     engine->notes = notes_new();
     char *names = session->settings.collectors;
-    for (const struct collector *const *each = session->options.collectors; *each; each++) {
-        engine->collectors[(*each)->family] = *each;
-        engine->collector_runs[(*each)->family] = (*each)->create ? (*each)->create() : NULL;
+    for (const struct collector_run *run = session->options.collectors; run->collector; run++) {
+        engine->collectors[run->collector->family] = run->collector;
+        engine->collector_runs[run->collector->family] = run->state;
         g_strlcat(names, *names ? "," : "", sizeof(session->settings.collectors));
-        g_strlcat(names, (*each)->name, sizeof(session->settings.collectors));
+        g_strlcat(names, run->collector->name, sizeof(session->settings.collectors));
     }
+}
+
+static bool start_collectors(struct session *session, GError **error)
+{
+    for (const struct collector_run *run = session->options.collectors; run->collector; run++)
+        if (run->collector->start &&
+            !run->collector->start(run->state, session->engine.broker, error))
+            return false;
+    return true;
 }
 
 static bool watch(struct session *session, int fd, uint32_t events)
@@ -99,6 +108,19 @@ static bool connect_kernel(struct session *session, GError **error)
            fail_errno(error, errno, "cannot wait for records");
 }
 
+static void handle_record(void *tree, const struct record *record)
+{
+    tree_record(tree, record);
+}
+
+static void drain(void *context)
+{
+    struct session *session = context;
+    session->records += (int64_t)ring_drain(session->ring, handle_record, session->tree);
+    if (session->engine.shared->stalled)
+        session->engine.shared->stalled = false;
+}
+
 struct session *session_open(const struct session_options *options, GError **error)
 {
     struct session *session = g_new0(struct session, 1);
@@ -109,9 +131,9 @@ struct session *session_open(const struct session_options *options, GError **err
     session->maps = (struct broker_maps){-1, -1, -1};
     session->events = -1;
     start_engine(session);
-    session->tree = tree_new(&session->engine, options->follow);
+    session->tree = tree_new(&session->engine, options->follow, (struct drainer){drain, session});
     session->writer = writer_new(options->output, options->owner, options->with_source);
-    if (!connect_kernel(session, error)) {
+    if (!connect_kernel(session, error) || !start_collectors(session, error)) {
         session_close(session);
         return NULL;
     }
@@ -126,11 +148,6 @@ void session_close(struct session *session)
     g_clear_pointer(&engine->broker, broker_leave);
     writer_free(session->writer);
     tree_free(session->tree);
-    FOR_EACH_COLLECTOR(engine, family)
-    {
-        if (engine->collectors[family]->destroy)
-            engine->collectors[family]->destroy(engine->collector_runs[family]);
-    }
     g_ptr_array_unref(engine->notes);
     g_hash_table_unref(engine->plans);
     paths_free(engine->paths);
@@ -185,19 +202,6 @@ bool session_attach(struct session *session, pid_t pid, GError **error)
             engine_note(&session->engine, "Child processes are missing: %s.", missed->message);
     }
     return true;
-}
-
-static void handle_record(void *tree, const struct record *record)
-{
-    tree_record(tree, record);
-}
-
-static void drain(void *context)
-{
-    struct session *session = context;
-    session->records += (int64_t)ring_drain(session->ring, handle_record, session->tree);
-    if (session->engine.shared->stalled)
-        session->engine.shared->stalled = false;
 }
 
 static struct snapshot *take_snapshot(struct session *session, enum profile_checkpoint reason)
@@ -264,7 +268,7 @@ bool session_step(struct session *session, GError **error)
     if (elapsed(session) - session->tended_ns < TEND_INTERVAL_NS) {
         drain(session);
     } else {
-        tree_tend(session->tree, drain, session);
+        tree_tend(session->tree);
         session->tended_ns = elapsed(session);
     }
     keep_checkpoints(session);
@@ -297,9 +301,11 @@ struct session_progress session_progress(const struct session *session)
 
 void session_stop(struct session *session)
 {
-    tree_silence(session->tree);
-    drain(session);
-    tree_close(session->tree);
+    const char *no_pause = session->cut_short               ? "tracing failed"
+                           : !session->options.holds        ? "--no-holds was given"
+                           : !session->options.max_pause_ns ? "--max-pause is 0"
+                                                            : NULL;
+    tree_close(session->tree, session->options.max_pause_ns, no_pause);
     session->stop_ns = elapsed(session);
     /* Releases a thread whose record came after the last drain from waiting for it. */
     session->engine.shared->stalled = true;

@@ -14,10 +14,11 @@ typedef struct session Session;
 
 /* What these point to must outlive the session. */
 struct session_options {
-    const struct collector *const *collectors; /* NULL-terminated */
-    const char *command;                       /* NULL for an attach */
-    bool follow;                               /* trace descendants too */
-    bool holds;                                /* use ptrace to do so */
+    const struct collector_run *collectors; /* ends in a null collector */
+    const char *command;                    /* NULL for an attach */
+    bool follow;                            /* trace descendants too */
+    bool holds;                             /* use ptrace to do so */
+    int64_t max_pause_ns;                   /* of a process that outlives the trace; 0 for none */
     enum attach_method method;
     uint32_t ring_bytes;
     int wake_fd; /* session_step() returns when this becomes readable */

@@ -21,7 +21,7 @@ struct target *target_new(struct engine *engine, uint32_t key, pid_t pid, bool h
         return NULL;
     }
     struct target *target = g_new(struct target, 1);
-    *target = (struct target){key, pid, pidfd, slot, probes_new(key), .held = held};
+    *target = (struct target){key, pid, pidfd, slot, probes_new(key), .anchor = pid, .held = held};
     return target;
 }
 
@@ -34,17 +34,26 @@ void target_free(struct target *target)
 
 void target_activate(struct target *target)
 {
+    if (!target->borrows)
+        target_anchor_probes(target, false);
     target_update(target);
     probes_start_timers(target->probes, target->traced);
     __atomic_store_n(&target->slot->active, true, __ATOMIC_RELEASE);
 }
 
-void target_reset_probes(struct target *target)
+bool target_anchor_probes(struct target *target, bool replaced)
 {
-    target->slot->active = false;
-    broker_add_target(target->traced->engine->broker, target->key, target->pidfd, NULL);
-    probes_free(target->probes);
-    target->probes = probes_new(target->key);
+    struct process *process = target->traced->process;
+    if (!replaced && (threads_is_staying(&process->threads, target->anchor) ||
+                      !threads_is_staying(&process->threads, process_id(process))))
+        return false;
+    target->anchor = process_id(process);
+    g_autoptr(GError) error = NULL;
+    if (!broker_move_probes(target->traced->engine->broker, target->key, target->anchor, &error) &&
+        error->code != ESRCH)
+        process_note(process, "Its calls are missing from when its main thread ended: %s.",
+                     error->message);
+    return true;
 }
 
 bool target_update(struct target *target)

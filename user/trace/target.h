@@ -13,6 +13,7 @@ struct target {
     struct probes *probes;
     struct traced *traced; /* its parent's while `borrows`; not owned */
     bool borrows;          /* it runs in its parent's memory, as after vfork */
+    pid_t anchor;          /* the thread that its probes are tied to */
     bool held;
     bool sweep_due;
     uint32_t losses; /* of the slot's, those that are accounted for */
@@ -25,8 +26,11 @@ void target_free(struct target *target);
 
 /* Places its probes and timers, and lets its records flow. */
 void target_activate(struct target *target);
-/* For when its main thread has been replaced, which silences its probes. */
-void target_reset_probes(struct target *target);
+/*
+ * The kernel ties probes to one thread, and they fall silent when it ends. This moves them to
+ * another if that one is leaving, or has been `replaced` by an exec. True if it did.
+ */
+bool target_anchor_probes(struct target *target, bool replaced);
 
 /* Brings probes and slot in line with the process's mappings. True if it armed any probe. */
 bool target_update(struct target *target);

@@ -2,23 +2,23 @@
 
 #include "process/memory.h"
 
-struct traced *traced_new(struct engine *engine, struct process *process)
+struct traced *traced_new(struct engine *engine, struct process *process, uint32_t key)
 {
     struct traced *traced = g_new0(struct traced, 1);
     traced->engine = engine;
     traced->process = process;
     traced->stacks = stacks_new(process, engine->paths, engine->rules);
-    struct collector_context context = {process, traced->stacks, engine->paths};
-    FOR_EACH_COLLECTOR(engine, family)
-    traced->states[family] =
-        engine->collectors[family]->begin(engine->collector_runs[family], &context);
+    struct collector_context context = {process, traced->stacks, engine->paths, engine->broker,
+                                        key};
+    FOR_EACH_COLLECTOR (engine, family)
+        traced->states[family] =
+            engine->collectors[family]->begin(engine->collector_runs[family], &context);
     return traced;
 }
 
 void traced_end(struct traced *traced, enum profile_ending ending, int64_t time_ns)
 {
-    FOR_EACH_COLLECTOR(traced->engine, family)
-    {
+    FOR_EACH_COLLECTOR (traced->engine, family) {
         if (traced->engine->collectors[family]->end)
             traced->engine->collectors[family]->end(traced->states[family]);
     }
@@ -28,8 +28,8 @@ void traced_end(struct traced *traced, enum profile_ending ending, int64_t time_
 
 void traced_free(struct traced *traced)
 {
-    FOR_EACH_COLLECTOR(traced->engine, family)
-    traced->engine->collectors[family]->release(traced->states[family]);
+    FOR_EACH_COLLECTOR (traced->engine, family)
+        traced->engine->collectors[family]->release(traced->states[family]);
     g_clear_pointer(&traced->stacks, stacks_free);
     process_free(traced->process);
     g_free(traced);
@@ -39,8 +39,7 @@ static void update_resident(struct traced *traced, int64_t time_ns, struct resid
 {
     if (!resident_update(&traced->process->resident, time_ns, bytes))
         return;
-    FOR_EACH_COLLECTOR(traced->engine, family)
-    {
+    FOR_EACH_COLLECTOR (traced->engine, family) {
         if (traced->engine->collectors[family]->resident_peak)
             traced->engine->collectors[family]->resident_peak(traced->states[family]);
     }
@@ -70,8 +69,7 @@ void traced_record(struct traced *traced, const struct record *record, int64_t t
 void traced_lose(struct traced *traced, uint32_t records, int64_t time_ns)
 {
     traced->process->lost_records += records;
-    FOR_EACH_COLLECTOR(traced->engine, family)
-    {
+    FOR_EACH_COLLECTOR (traced->engine, family) {
         if (traced->engine->collectors[family]->lost)
             traced->engine->collectors[family]->lost(traced->states[family], time_ns);
     }
@@ -91,10 +89,17 @@ void traced_read_resident(struct traced *traced, int64_t time_ns)
 
 void traced_inspect(struct traced *traced, bool last)
 {
-    FOR_EACH_COLLECTOR(traced->engine, family)
-    {
+    FOR_EACH_COLLECTOR (traced->engine, family) {
         if (traced->engine->collectors[family]->inspect)
             traced->engine->collectors[family]->inspect(traced->states[family], last);
+    }
+}
+
+void traced_examine(struct traced *traced, const struct pause *pause)
+{
+    FOR_EACH_COLLECTOR (traced->engine, family) {
+        if (traced->engine->collectors[family]->examine && !traced->hidden)
+            traced->engine->collectors[family]->examine(traced->states[family], pause);
     }
 }
 
@@ -104,6 +109,6 @@ void traced_store(struct traced *traced, struct snapshot *snapshot, struct profi
     struct profile_process *stored = profile_add_process(profile, run);
     process_store(traced->process, run->duration_ns, profile, stored);
     run->lost_records += stored->lost_records;
-    FOR_EACH_COLLECTOR(traced->engine, family)
-    traced->engine->collectors[family]->store(traced->states[family], snapshot, stored);
+    FOR_EACH_COLLECTOR (traced->engine, family)
+        traced->engine->collectors[family]->store(traced->states[family], snapshot, stored);
 }

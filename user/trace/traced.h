@@ -12,7 +12,7 @@ struct traced {
 };
 
 /* Takes over `process`. */
-struct traced *traced_new(struct engine *engine, struct process *process);
+struct traced *traced_new(struct engine *engine, struct process *process, uint32_t key);
 void traced_end(struct traced *traced, enum profile_ending ending, int64_t time_ns);
 void traced_free(struct traced *traced);
 
@@ -23,5 +23,6 @@ void traced_lose(struct traced *traced, uint32_t records, int64_t time_ns);
 /* The kernel's counters move in steps, so its figure in /proc is taken too, at both ends. */
 void traced_read_resident(struct traced *traced, int64_t time_ns);
 void traced_inspect(struct traced *traced, bool last);
+void traced_examine(struct traced *traced, const struct pause *pause);
 
 void traced_store(struct traced *traced, struct snapshot *snapshot, struct profile_run *run);

@@ -8,21 +8,24 @@
 #include <sys/wait.h>
 
 #define EXIT_BY_SIGNAL 128
+#define PAUSE_POLL_US 100
 
 struct tree {
     struct engine *engine;
     bool follow;
+    struct drainer drainer;
     GPtrArray *traced;  /* all that ever were, in order */
     GPtrArray *targets; /* the live ones */
     struct target *slots[SLOT_COUNT];
     uint32_t next_key;
 };
 
-struct tree *tree_new(struct engine *engine, bool follow)
+struct tree *tree_new(struct engine *engine, bool follow, struct drainer drainer)
 {
     struct tree *tree = g_new0(struct tree, 1);
     tree->engine = engine;
     tree->follow = follow;
+    tree->drainer = drainer;
     tree->traced = g_ptr_array_new_with_free_func((GDestroyNotify)traced_free);
     tree->targets = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
     return tree;
@@ -38,6 +41,18 @@ void tree_free(struct tree *tree)
 static int64_t now(const struct tree *tree)
 {
     return host_time(&tree->engine->host, monotonic_ns());
+}
+
+static void drain(const struct tree *tree)
+{
+    tree->drainer.drain(tree->drainer.context);
+}
+
+/* NULL once it has gone, which any drain may bring. */
+static struct target *find_by_key(const struct tree *tree, uint32_t key)
+{
+    struct target *target = tree->slots[KEY_SLOT(key)];
+    return target && target->key == key ? target : NULL;
 }
 
 static struct target *find_by_pid(const struct tree *tree, pid_t pid)
@@ -68,7 +83,8 @@ static void begin_program(struct tree *tree, struct target *target, enum profile
                           const struct process *before, const char *path, int64_t time_ns)
 {
     target->traced = traced_new(
-        tree->engine, process_new(&tree->engine->host, target->pid, origin, before, path, time_ns));
+        tree->engine, process_new(&tree->engine->host, target->pid, origin, before, path, time_ns),
+        target->key);
     target->borrows = false;
     g_ptr_array_add(tree->traced, target->traced);
     traced_read_resident(target->traced, time_ns);
@@ -143,12 +159,9 @@ static void handle_exec(struct tree *tree, struct target *target, const struct e
     end_program(target, ENDING_EXEC, time_ns);
     begin_program(tree, target, ORIGIN_EXEC, old->process, record->path, time_ns);
     target->traced->process->exec_count = exec_count;
-    if (record->header.flags & EXEC_NEW_LEADER) {
-        target_reset_probes(target);
-        target_activate(target);
-    } else {
-        target_update(target);
-    }
+    if (record->header.flags & EXEC_NEW_LEADER)
+        target_anchor_probes(target, true);
+    target_update(target);
 }
 
 static void handle_exit(struct tree *tree, struct target *target, const struct task_record *record,
@@ -180,10 +193,14 @@ static void handle_libraries(struct target *target, const struct record *record)
 static void handle_thread(struct target *target, const struct task_record *record)
 {
     struct threads *threads = &target->traced->process->threads;
-    if (record->header.type == RECORD_THREAD_START)
+    if (record->header.type == RECORD_THREAD_START) {
         threads_start(threads, (pid_t)record->id, record->name);
-    else
-        threads_end(threads, (pid_t)record->id, record->name);
+        return;
+    }
+    threads_end(threads, (pid_t)record->id, record->name);
+    /* With no hold to do this before the thread ended, calls may have gone unseen meanwhile. */
+    if (record->header.flags & THREAD_ENDS_ALONE && target_anchor_probes(target, false))
+        traced_lose(target->traced, 1, host_time(target->traced->process->host, monotonic_ns()));
 }
 
 static void handle_in_program(struct tree *tree, struct target *target, const struct record *record,
@@ -213,8 +230,8 @@ static void handle_in_program(struct tree *tree, struct target *target, const st
 
 void tree_record(struct tree *tree, const struct record *record)
 {
-    struct target *target = tree->slots[KEY_SLOT(record->key)];
-    if (!target || target->key != record->key)
+    struct target *target = find_by_key(tree, record->key);
+    if (!target)
         return;
     int64_t time_ns = host_time(&tree->engine->host, record->time);
     if (has_program(target))
@@ -249,9 +266,20 @@ void tree_thread_leaving(struct tree *tree, pid_t tid)
         struct threads *threads = &target->traced->process->threads;
         if (target->borrows || !threads_has(threads, tid))
             continue;
-        if (threads_is_last(threads, tid))
+        struct process *process = target->traced->process;
+        struct paused_thread thread;
+        bool with_process = pause_read_exiting(tid, &thread);
+        if (with_process)
+            g_array_append_val(process->exiting_threads, thread);
+        bool last = threads_is_last(threads, tid);
+        if (last) {
             take_last_look(tree, target);
+            traced_examine(target->traced,
+                           &(struct pause){NULL, process->exiting_threads, INT64_MAX});
+        }
         threads_leave(threads, tid);
+        if (!last && !with_process)
+            target_anchor_probes(target, false);
         return;
     }
 }
@@ -264,7 +292,7 @@ static void count_latest_losses(struct tree *tree, struct target *target)
 }
 
 /* A process sends its last record before its pidfd shows it gone, unless the ring was full. */
-static void remove_silent_exits(struct tree *tree, void (*drain)(void *context), void *context)
+static void remove_silent_exits(struct tree *tree)
 {
     g_autoptr(GArray) exited = g_array_new(false, false, sizeof(uint32_t));
     for (unsigned i = 0; i < tree->targets->len; i++) {
@@ -272,11 +300,10 @@ static void remove_silent_exits(struct tree *tree, void (*drain)(void *context),
         if (target_has_exited(target))
             g_array_append_val(exited, target->key);
     }
-    drain(context);
+    drain(tree);
     for (unsigned i = 0; i < exited->len; i++) {
-        uint32_t key = g_array_index(exited, uint32_t, i);
-        struct target *target = tree->slots[KEY_SLOT(key)];
-        if (target && target->key == key) {
+        struct target *target = find_by_key(tree, g_array_index(exited, uint32_t, i));
+        if (target) {
             count_latest_losses(tree, target);
             end_program(target, ENDING_EXIT, now(tree));
             remove_target(tree, target);
@@ -284,9 +311,9 @@ static void remove_silent_exits(struct tree *tree, void (*drain)(void *context),
     }
 }
 
-void tree_tend(struct tree *tree, void (*drain)(void *context), void *context)
+void tree_tend(struct tree *tree)
 {
-    remove_silent_exits(tree, drain, context);
+    remove_silent_exits(tree);
     for (unsigned i = 0; i < tree->targets->len; i++) {
         struct target *target = tree->targets->pdata[i];
         count_latest_losses(tree, target);
@@ -298,26 +325,53 @@ void tree_tend(struct tree *tree, void (*drain)(void *context), void *context)
     }
 }
 
-void tree_silence(struct tree *tree)
+/* A thread that waits for one of its records cannot stop until the ring is drained. */
+static bool await_pause(struct tree *tree, struct pauser *pauser, int64_t deadline_ns,
+                        GError **error)
 {
-    tree->follow = false;
-    for (unsigned i = 0; i < tree->targets->len; i++)
-        ((struct target *)tree->targets->pdata[i])->slot->active = false;
+    while (!pauser_poll(pauser, error)) {
+        if (*error)
+            return false;
+        if (monotonic_ns() > deadline_ns)
+            return fail(error, "its threads did not stop within --max-pause");
+        drain(tree);
+        g_usleep(PAUSE_POLL_US);
+    }
+    return true;
 }
 
-void tree_close(struct tree *tree)
+static void close_target(struct tree *tree, struct target *target, const struct pause *pause)
 {
-    for (unsigned i = 0; i < tree->targets->len; i++) {
-        struct target *target = tree->targets->pdata[i];
-        count_latest_losses(tree, target);
-        if (!target->borrows) {
-            threads_refresh(&target->traced->process->threads, target->pid);
-            take_last_look(tree, target);
-        }
-        end_program(target, ENDING_RUNNING, now(tree));
+    uint32_t key = target->key;
+    target->slot->active = false;
+    drain(tree);
+    if (!find_by_key(tree, key))
+        return;
+    count_latest_losses(tree, target);
+    if (!target->borrows) {
+        threads_refresh(&target->traced->process->threads, target->pid);
+        take_last_look(tree, target);
+        traced_examine(target->traced, pause);
     }
-    g_ptr_array_set_size(tree->targets, 0);
-    memset(tree->slots, 0, sizeof(tree->slots));
+    end_program(target, ENDING_RUNNING, now(tree));
+    remove_target(tree, target);
+}
+
+void tree_close(struct tree *tree, int64_t max_pause_ns, const char *no_pause)
+{
+    tree->follow = false;
+    for (drain(tree); tree->targets->len;) {
+        const struct target *last = tree->targets->pdata[tree->targets->len - 1];
+        uint32_t key = last->key;
+        struct pauser *pauser = pauser_new(last->pid);
+        struct pause pause = {no_pause, pauser_threads(pauser), monotonic_ns() + max_pause_ns};
+        g_autoptr(GError) error = NULL;
+        if (!no_pause && !last->borrows && !await_pause(tree, pauser, pause.deadline_ns, &error))
+            pause.failure = error->message;
+        if (find_by_key(tree, key))
+            close_target(tree, find_by_key(tree, key), &pause);
+        pauser_free(pauser);
+    }
 }
 
 unsigned tree_live_count(const struct tree *tree)

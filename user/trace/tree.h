@@ -9,8 +9,14 @@
 
 struct tree;
 
+/* Passes all that is in the ring to tree_record(). */
+struct drainer {
+    void (*drain)(void *context);
+    void *context;
+};
+
 /* `follow`: children are traced too. */
-struct tree *tree_new(struct engine *engine, bool follow);
+struct tree *tree_new(struct engine *engine, bool follow, struct drainer drainer);
 void tree_free(struct tree *tree);
 
 /* Starts to trace a running process. `hidden` keeps its present program out of the profile. */
@@ -20,12 +26,14 @@ void tree_record(struct tree *tree, const struct record *record);
 /* A thread is held at its exit. */
 void tree_thread_leaving(struct tree *tree, pid_t tid);
 
-/* For now and then. `drain` must handle all that is in the ring. */
-void tree_tend(struct tree *tree, void (*drain)(void *context), void *context);
+/* For now and then. */
+void tree_tend(struct tree *tree);
 
-/* Stops the flow of records. Once the ring has been drained, tree_close() ends what still runs. */
-void tree_silence(struct tree *tree);
-void tree_close(struct tree *tree);
+/*
+ * Ends the trace of each process that still runs, and pauses it for the collectors to examine,
+ * unless `no_pause` gives a reason not to.
+ */
+void tree_close(struct tree *tree, int64_t max_pause_ns, const char *no_pause);
 
 unsigned tree_live_count(const struct tree *tree);
 int64_t tree_resident_bytes(const struct tree *tree);

@@ -46,7 +46,7 @@ static bool start(struct server *server, struct start_settings settings, struct 
 static bool is_well_formed(const struct request *request, size_t size)
 {
     return size >= offsetof(struct request, probes) && size == request_size(request) &&
-           !request->program[sizeof(request->program) - 1] &&
+           !request->name[sizeof(request->name) - 1] &&
            !request->start.collectors[sizeof(request->start.collectors) - 1];
 }
 
@@ -65,6 +65,11 @@ static bool serve_one(struct server *server)
     } else if (request.type == REQUEST_START) {
         if (start(server, request.start, &reply))
             sent = programs_public_maps(server->programs);
+    } else if (request.type == REQUEST_MAP) {
+        sent.fds[0] = programs_collector_map(server->programs, request.name);
+        sent.count = sent.fds[0] >= 0;
+        if (!sent.count)
+            refuse(&reply, EINVAL, "the broker has no such map: %s", request.name);
     } else {
         closer_set_busy(server->closer, true);
         targets_serve(server->targets, &request, received.count ? received.fds[0] : -1, &reply);

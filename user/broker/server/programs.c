@@ -9,96 +9,158 @@
 #include <bpf/bpf.h>
 #include <stdio.h>
 
+struct programs {
+    struct start_settings settings;
+    struct skeleton *loaded;
+    struct skeleton *for_perf; /* where the method is uprobe_multi; loaded on first use */
+};
+
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* A program's name starts with its collector's and an underscore. */
-static bool is_wanted(const char *program, const char *collectors)
+/* A program's or a map's name starts with its collector's and an underscore. */
+static bool belongs_to(const char *name, const char *collectors)
 {
-    char list[96], name[32];
-    snprintf(list, sizeof(list), ",engine,%s,", collectors);
-    snprintf(name, sizeof(name), ",%.*s,", (int)strcspn(program, "_"), program);
-    return strstr(list, name);
+    char list[96], owner[32];
+    snprintf(list, sizeof(list), ",%s,", collectors);
+    snprintf(owner, sizeof(owner), ",%.*s,", (int)strcspn(name, "_"), name);
+    return strstr(list, owner);
 }
 
-static void configure(struct programs *programs, const struct start_settings *settings)
+static struct skeleton *open_skeleton(const struct start_settings *settings,
+                                      enum attach_method method)
 {
-    programs->rodata->ring_bytes = settings->ring_bytes;
-    programs->rodata->rule_bucket_count = settings->rule_bucket_count;
-    bpf_map__set_max_entries(programs->maps.ring, settings->ring_bytes);
-    bpf_map__set_max_entries(programs->maps.rules, settings->rule_bucket_count);
+    struct skeleton *skeleton = skeleton__open();
+    if (!skeleton)
+        return NULL;
+    skeleton->rodata->ring_bytes = settings->ring_bytes;
+    skeleton->rodata->rule_bucket_count = settings->rule_bucket_count;
+    bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_bytes);
+    bpf_map__set_max_entries(skeleton->maps.rules, settings->rule_bucket_count);
 
     struct bpf_program *program;
-    bpf_object__for_each_program(program, programs->obj)
-    {
-        bpf_program__set_autoload(program,
-                                  is_wanted(bpf_program__name(program), settings->collectors));
-        if (settings->method == ATTACH_MULTI && bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
+    bpf_object__for_each_program (program, skeleton->obj) {
+        const char *name = bpf_program__name(program);
+        bool is_uprobe = bpf_program__type(program) == BPF_PROG_TYPE_KPROBE;
+        bpf_program__set_autoload(
+            program, (belongs_to(name, "engine") || belongs_to(name, settings->collectors)) &&
+                         (is_uprobe || method == settings->method));
+        if (is_uprobe && method == ATTACH_MULTI)
             bpf_program__set_expected_attach_type(program, ATTACH_TYPE_UPROBE_MULTI);
     }
+    return skeleton;
 }
 
-/* libbpf's print callback takes no argument of ours, so its first complaint is kept here. */
-static char complaint[200];
+static struct skeleton *load_for_perf(const struct programs *programs)
+{
+    struct skeleton *skeleton = open_skeleton(&programs->settings, ATTACH_PERF);
+    if (!skeleton)
+        return NULL;
+    *skeleton->bss = *programs->loaded->bss;
+    int result = 0;
+    struct bpf_map *map;
+    bpf_object__for_each_map (map, skeleton->obj) {
+        if (!bpf_map__is_internal(map))
+            result |= bpf_map__reuse_fd(
+                map, bpf_object__find_map_fd_by_name(programs->loaded->obj, bpf_map__name(map)));
+    }
+    if (!result && skeleton__load(skeleton) == 0)
+        return skeleton;
+    skeleton__destroy(skeleton);
+    return NULL;
+}
 
+/* libbpf's print callback takes no argument of ours, so what matters of its output is kept here. */
+static char complaint[240];
+
+/* libbpf's first warning, and the line of the verifier's log that comes before its statistics. */
 __attribute__((format(printf, 2, 0))) static int keep_complaint(enum libbpf_print_level level,
                                                                 const char *format, va_list values)
 {
-    if (level == LIBBPF_WARN && !complaint[0]) {
-        vsnprintf(complaint, sizeof(complaint), format, values);
-        complaint[strcspn(complaint, "\n")] = '\0';
+    char *text = NULL;
+    if (level != LIBBPF_WARN || vasprintf(&text, format, values) < 0)
+        return 0;
+    char *statistics = strstr(text, "\nprocessed ");
+    size_t used = strlen(complaint);
+    if (!used) {
+        snprintf(complaint, sizeof(complaint), "%.*s", (int)strcspn(text, "\n"), text);
+    } else if (statistics) {
+        *statistics = '\0';
+        const char *line = strrchr(text, '\n');
+        snprintf(complaint + used, sizeof(complaint) - used, "; %s", line ? line + 1 : text);
     }
+    free(text);
     return 0;
+}
+
+/* Returns 0 or a negative errno value. */
+static int load_and_attach(struct skeleton *skeleton)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, once);
+    int result = skeleton__load(skeleton);
+    if (!result)
+        result =
+            bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.engine_find_namespace), &once);
+    return result ? result : skeleton__attach(skeleton);
 }
 
 struct programs *programs_start(const struct start_settings *settings, struct reply *reply)
 {
     libbpf_set_print(keep_complaint);
-    struct programs *programs = programs__open();
-    if (!programs) {
-        refuse_errno(reply, "cannot open the built-in BPF programs");
-        return NULL;
-    }
-    configure(programs, settings);
-    LIBBPF_OPTS(bpf_test_run_opts, once);
-    int result = programs__load(programs);
-    if (!result)
-        result =
-            bpf_prog_test_run_opts(bpf_program__fd(programs->progs.engine_find_namespace), &once);
-    if (!result)
-        result = programs__attach(programs);
+    struct programs *programs = malloc(sizeof(*programs));
+    if (programs)
+        *programs = (struct programs){*settings, open_skeleton(settings, settings->method), NULL};
+    int result = programs && programs->loaded ? load_and_attach(programs->loaded) : -ENOMEM;
     if (!result)
         return programs;
     refuse(reply, -result,
            "the kernel refuses memtrace's BPF programs: %s (%s). memtrace needs Linux 6.1 or later "
            "with uprobes, and not in lockdown",
            strerror(-result), complaint);
-    programs__destroy(programs);
+    programs_stop(programs);
     return NULL;
 }
 
 void programs_stop(struct programs *programs)
 {
-    programs__destroy(programs);
+    if (!programs)
+        return;
+    skeleton__destroy(programs->for_perf);
+    skeleton__destroy(programs->loaded);
+    free(programs);
 }
 
 struct wire_fds programs_public_maps(const struct programs *programs)
 {
+    const struct skeleton *loaded = programs->loaded;
     return (struct wire_fds){3,
-                             {bpf_map__fd(programs->maps.ring), bpf_map__fd(programs->maps.shared),
-                              bpf_map__fd(programs->maps.rules)}};
+                             {bpf_map__fd(loaded->maps.ring), bpf_map__fd(loaded->maps.shared),
+                              bpf_map__fd(loaded->maps.rules)}};
+}
+
+int programs_collector_map(const struct programs *programs, const char *name)
+{
+    return belongs_to(name, programs->settings.collectors) && strchr(name, '_')
+               ? bpf_object__find_map_fd_by_name(programs->loaded->obj, name)
+               : -1;
 }
 
 int programs_target_map(const struct programs *programs)
 {
-    return bpf_map__fd(programs->maps.targets);
+    return bpf_map__fd(programs->loaded->maps.targets);
 }
 
-int programs_find(const struct programs *programs, const char *name, enum program_kind *kind)
+int programs_find(struct programs *programs, const char *name, enum attach_method method,
+                  enum program_kind *kind)
 {
-    const struct bpf_program *program = bpf_object__find_program_by_name(programs->obj, name);
+    if (method != programs->settings.method && !programs->for_perf)
+        programs->for_perf = load_for_perf(programs);
+    const struct skeleton *skeleton =
+        method == programs->settings.method ? programs->loaded : programs->for_perf;
+    const struct bpf_program *program =
+        skeleton ? bpf_object__find_program_by_name(skeleton->obj, name) : NULL;
     if (!program || !bpf_program__autoload(program))
         return -1;
     const char *section = bpf_program__section_name(program);

@@ -17,7 +17,13 @@ void programs_stop(struct programs *programs);
 
 /* The maps that memtrace may have. The descriptors stay the programs'. */
 struct wire_fds programs_public_maps(const struct programs *programs);
+/* -1 unless it is a running collector's own. */
+int programs_collector_map(const struct programs *programs, const char *name);
 int programs_target_map(const struct programs *programs);
 
-/* A loaded program that attaches to a process, or -1. */
-int programs_find(const struct programs *programs, const char *name, enum program_kind *kind);
+/*
+ * A program that attaches to a process, or -1. The kernel ties a uprobe's program to one attach
+ * method, so the first use of the other loads them all again.
+ */
+int programs_find(struct programs *programs, const char *name, enum attach_method method,
+                  enum program_kind *kind);

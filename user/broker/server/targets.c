@@ -17,30 +17,33 @@
 
 struct group {
     uint32_t id;
-    int file; /* kept for sweeps; -1 for a timer */
+    char program[sizeof(((struct request *)0)->name)];
+    int file; /* kept for sweeps and moves; -1 for a timer */
     uint32_t probe_count;
     uint32_t link_count;
     uint64_t *offsets;
+    uint64_t *cookies;
     int *links;
     LIST_ENTRY(group) entry;
 };
 
 struct target {
-    pid_t pid; /* 0 in a free slot */
+    pid_t pid;    /* 0 in a free slot */
+    pid_t anchor; /* the thread that its uprobes are tied to */
     int pidfd;
     struct target_entry entry;
     LIST_HEAD(, group) groups;
 };
 
 struct targets {
-    const struct programs *programs;
+    struct programs *programs;
     enum attach_method method;
     struct closer *closer;
     uint32_t last_id; /* of armings and groups */
     struct target slots[SLOT_COUNT];
 };
 
-struct targets *targets_new(const struct programs *programs, enum attach_method method,
+struct targets *targets_new(struct programs *programs, enum attach_method method,
                             struct closer *closer)
 {
     struct targets *targets = calloc(1, sizeof(*targets));
@@ -76,13 +79,14 @@ static pid_t pid_of(int pidfd)
 
 static struct group *add_group(struct targets *targets, struct target *target, uint32_t count)
 {
-    struct group *group = calloc(1, sizeof(*group) + count * (sizeof(uint64_t) + sizeof(int)));
+    struct group *group = calloc(1, sizeof(*group) + count * (2 * sizeof(uint64_t) + sizeof(int)));
     if (!group)
         return NULL;
     group->id = ++targets->last_id;
     group->file = -1;
     group->offsets = (uint64_t *)(group + 1);
-    group->links = (int *)(group->offsets + count);
+    group->cookies = group->offsets + count;
+    group->links = (int *)(group->cookies + count);
     LIST_INSERT_HEAD(&target->groups, group, entry);
     return group;
 }
@@ -125,6 +129,7 @@ void targets_free(struct targets *targets)
 static bool add_target(struct targets *targets, uint32_t key, int pidfd, struct reply *reply)
 {
     struct target added = {.pid = pid_of(pidfd), .entry = {key, ++targets->last_id}};
+    added.anchor = added.pid;
     if (added.pid <= 0)
         return refuse(reply, ESRCH, "the process has ended");
     added.pidfd = fcntl(pidfd, F_DUPFD_CLOEXEC, 0);
@@ -164,21 +169,29 @@ static bool keep_link(struct group *group, int link)
     return link >= 0;
 }
 
-static bool place_probes(struct targets *targets, const struct target *target,
-                         const struct request *request, struct multi_link link, struct group *group)
+/* uprobe_multi takes only a main thread, and is silent once that has ended. */
+static enum attach_method method_for(const struct targets *targets, const struct target *target)
 {
-    uint64_t cookies[WIRE_MAX_PROBES];
-    for (uint32_t i = 0; i < request->probe_count; i++) {
-        group->offsets[i] = request->probes[i].file_offset;
-        cookies[i] = (uint64_t)target->entry.arming << 32 | request->probes[i].cookie;
+    return target->anchor == target->pid ? targets->method : ATTACH_PERF;
+}
+
+/* Sets errno on failure. */
+static bool link_probes(struct targets *targets, const struct target *target, struct group *group)
+{
+    enum attach_method method = method_for(targets, target);
+    enum program_kind kind = PROGRAM_TIMER;
+    int program = programs_find(targets->programs, group->program, method, &kind);
+    if (program < 0 || kind == PROGRAM_TIMER) {
+        errno = EINVAL;
+        return false;
     }
+    for (uint32_t i = 0; i < group->probe_count; i++)
+        group->cookies[i] = (uint64_t)target->entry.arming << 32 | (uint32_t)group->cookies[i];
     struct fd_path path = path_of(group->file);
-    link.pid = target->pid;
-    link.path = path.text;
-    link.count = group->probe_count = request->probe_count;
-    link.offsets = group->offsets;
-    link.cookies = cookies;
-    if (targets->method == ATTACH_MULTI)
+    struct multi_link link = {
+        program,        target->anchor, path.text, kind == PROGRAM_RETURN_PROBE, group->probe_count,
+        group->offsets, group->cookies};
+    if (method == ATTACH_MULTI)
         return keep_link(group, links_create_multi(&link));
     for (uint32_t i = 0; i < link.count; i++)
         if (!keep_link(group, links_create_perf(&link, i)))
@@ -186,38 +199,83 @@ static bool place_probes(struct targets *targets, const struct target *target,
     return true;
 }
 
-static bool start_timer(const struct target *target, const struct request *request, int program,
-                        struct group *group)
+static bool place_probes(struct targets *targets, const struct target *target,
+                         const struct request *request, int file, struct group *group)
 {
-    /* Signal 0 is not sent: this only asks whether the thread is one of the target's. */
-    return (syscall(SYS_tgkill, target->pid, request->tid, 0) == 0 || errno == EPERM) &&
+    memcpy(group->program, request->name, sizeof(group->program));
+    group->probe_count = request->probe_count;
+    for (uint32_t i = 0; i < request->probe_count; i++) {
+        group->offsets[i] = request->probes[i].file_offset;
+        group->cookies[i] = request->probes[i].cookie;
+    }
+    group->file = fcntl(file, F_DUPFD_CLOEXEC, 0);
+    return group->file >= 0 && link_probes(targets, target, group);
+}
+
+static bool is_thread_of(const struct target *target, pid_t tid)
+{
+    /* Signal 0 is not sent. */
+    return syscall(SYS_tgkill, target->pid, tid, 0) == 0 || errno == EPERM;
+}
+
+static bool start_timer(struct targets *targets, const struct target *target,
+                        const struct request *request, struct group *group)
+{
+    enum program_kind kind = PROGRAM_UPROBE;
+    int program = programs_find(targets->programs, request->name, targets->method, &kind);
+    errno = EINVAL;
+    return kind == PROGRAM_TIMER && is_thread_of(target, request->tid) &&
            keep_link(group, links_create_timer(program, request->tid, request->period_ns));
 }
 
 static bool arm_group(struct targets *targets, struct target *target, const struct request *request,
                       int file, struct reply *reply)
 {
-    bool timer = request->type == REQUEST_TIMER;
-    enum program_kind kind;
-    int program = programs_find(targets->programs, request->program, &kind);
-    if (program < 0 || timer != (kind == PROGRAM_TIMER))
-        return refuse(reply, EINVAL, "the broker has no such program: %s", request->program);
     if (has_exited(target))
         return refuse(reply, ESRCH, "the process has ended");
     struct group *group = add_group(targets, target, request->probe_count + 1);
     if (!group)
         return refuse_errno(reply, "the broker is out of memory");
     reply->group = group->id;
-
-    struct multi_link link = {.program = program, .at_return = kind == PROGRAM_RETURN_PROBE};
-    if (!timer)
-        group->file = fcntl(file, F_DUPFD_CLOEXEC, 0);
-    if (timer ? start_timer(target, request, program, group)
-              : group->file >= 0 && place_probes(targets, target, request, link, group))
+    bool timer = request->type == REQUEST_TIMER;
+    if (timer ? start_timer(targets, target, request, group)
+              : place_probes(targets, target, request, file, group))
         return true;
     refuse_errno(reply, timer ? "the kernel refuses a timer" : "the kernel refuses the probes");
     remove_group(targets, group, false);
     return false;
+}
+
+/* The new links count from when the map names their arming, and the old ones until then. */
+static bool move_probes(struct targets *targets, struct target *target, pid_t tid,
+                        struct reply *reply)
+{
+    if (has_exited(target) || !is_thread_of(target, tid))
+        return refuse(reply, ESRCH, "the thread has ended");
+    target->anchor = tid;
+    target->entry.arming = ++targets->last_id;
+    struct group *group;
+    size_t count = 1;
+    LIST_FOREACH (group, &target->groups, entry)
+        count += group->link_count;
+    int *retired = calloc(count, sizeof(int));
+    if (!retired)
+        return refuse_errno(reply, "the broker is out of memory");
+    count = 0;
+    LIST_FOREACH (group, &target->groups, entry) {
+        if (group->file < 0)
+            continue;
+        while (group->link_count)
+            retired[count++] = group->links[--group->link_count];
+        if (!link_probes(targets, target, group))
+            refuse_errno(reply, "the kernel refuses the probes");
+    }
+    bpf_map_update_elem(programs_target_map(targets->programs), &target->pid, &target->entry,
+                        BPF_EXIST);
+    while (count)
+        closer_add(targets->closer, retired[--count], true);
+    free(retired);
+    return !reply->error;
 }
 
 /*
@@ -227,10 +285,9 @@ static bool arm_group(struct targets *targets, struct target *target, const stru
 static void sweep(struct targets *targets, const struct target *target)
 {
     enum program_kind kind;
-    int program = programs_find(targets->programs, "engine_nothing", &kind);
+    int program = programs_find(targets->programs, "engine_nothing", targets->method, &kind);
     const struct group *group;
-    LIST_FOREACH(group, &target->groups, entry)
-    {
+    LIST_FOREACH (group, &target->groups, entry) {
         if (targets->method != ATTACH_MULTI || group->file < 0)
             continue;
         struct fd_path path = path_of(group->file);
@@ -250,8 +307,7 @@ static bool remove_by_id(struct targets *targets, struct target *target, uint32_
                          struct reply *reply)
 {
     struct group *group;
-    LIST_FOREACH(group, &target->groups, entry)
-    {
+    LIST_FOREACH (group, &target->groups, entry) {
         if (group->id == id) {
             remove_group(targets, group, false);
             return true;
@@ -272,6 +328,8 @@ bool targets_serve(struct targets *targets, const struct request *request, int f
     case REQUEST_PROBES:
     case REQUEST_TIMER:
         return arm_group(targets, target, request, fd, reply);
+    case REQUEST_MOVE:
+        return move_probes(targets, target, request->tid, reply);
     case REQUEST_REMOVE:
         return remove_by_id(targets, target, request->group, reply);
     case REQUEST_SWEEP:

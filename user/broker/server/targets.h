@@ -6,7 +6,7 @@
 
 struct targets;
 
-struct targets *targets_new(const struct programs *programs, enum attach_method method,
+struct targets *targets_new(struct programs *programs, enum attach_method method,
                             struct closer *closer);
 /* Hands every link to the closer. */
 void targets_free(struct targets *targets);

@@ -40,7 +40,7 @@ static void *begin(void *run, const struct collector_context *context)
     heap->functions = run;
     heap->context = *context;
     heap->ledger = ledger_new(context->process->blocks);
-    heap->sites = sites_new(heap->ledger, run, context->paths);
+    heap->sites = sites_new(heap->ledger, run, context);
     heap->ranges = ranges_new(heap->ledger);
     return heap;
 }

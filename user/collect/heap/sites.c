@@ -14,10 +14,12 @@ struct sites {
     GHashTable *by_trimmed[SITE_KINDS];
 };
 
-struct sites *sites_new(struct ledger *ledger, GHashTable *functions, struct paths *paths)
+struct sites *sites_new(struct ledger *ledger, GHashTable *functions,
+                        const struct collector_context *context)
 {
     struct sites *sites = g_new(struct sites, 1);
-    *sites = (struct sites){ledger, functions, paths, .site_paths = g_ptr_array_new()};
+    *sites = (struct sites){ledger, functions, context->paths,
+                            .site_paths = context->process->site_paths};
     for (int kind = 0; kind < SITE_KINDS; kind++) {
         sites->by_recorded[kind] = g_hash_table_new(NULL, NULL);
         sites->by_trimmed[kind] = g_hash_table_new(NULL, NULL);
@@ -31,7 +33,6 @@ void sites_free(struct sites *sites)
         g_hash_table_unref(sites->by_recorded[kind]);
         g_hash_table_unref(sites->by_trimmed[kind]);
     }
-    g_ptr_array_unref(sites->site_paths);
     g_free(sites);
 }
 

@@ -6,8 +6,9 @@
 
 struct sites;
 
-/* `functions` maps each object to its struct heap_functions. All three must outlive the result. */
-struct sites *sites_new(struct ledger *ledger, GHashTable *functions, struct paths *paths);
+/* `functions` maps each object to its struct heap_functions. */
+struct sites *sites_new(struct ledger *ledger, GHashTable *functions,
+                        const struct collector_context *context);
 void sites_free(struct sites *sites);
 
 /* NO_SITE for a mapping that the allocator or the thread library made for itself. */
