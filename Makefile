@@ -1,4 +1,4 @@
-# `make` builds build/memtrace and its broker. README.md lists the other targets.
+# `make` builds build/memtrace and its broker. docs/development.md lists the other targets.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -22,7 +22,7 @@ BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
 EMBEDDED := $(shell find user -name '*.sql')
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
-.PHONY: all clean
+.PHONY: all install uninstall clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/memtrace $(BUILD)/memtrace-broker
 
@@ -59,7 +59,21 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 $(UNIT_TESTS): %: %.o $(BUILD)/libmemtrace.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS) -lcmocka
 
+# memtrace finds the broker by this path relative to its own.
+INSTALLED_PROGRAM = $(DESTDIR)$(PREFIX)/bin/memtrace
+INSTALLED_BROKER = $(DESTDIR)$(PREFIX)/libexec/memtrace/memtrace-broker
+
+install: all
+	install -D -m 755 $(BUILD)/memtrace "$(INSTALLED_PROGRAM)"
+	install -D -m 755 $(BUILD)/memtrace-broker "$(INSTALLED_BROKER)"
+
+uninstall:
+	$(RM) "$(INSTALLED_PROGRAM)" "$(INSTALLED_BROKER)"
+	$(RM) -d "$(DESTDIR)$(PREFIX)/libexec/memtrace"
+
 clean:
 	$(RM) -r $(BUILD)
+
+include tests/programs/programs.mk tools/tasks.mk tools/lint.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,84 @@
+"""Checks that the #include lines below a folder keep to the layers in docs/development.md."""
+
+import graphlib
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
+
+# Folders that know nothing of tracing, and all that they may include.
+MAY_INCLUDE = {
+    "base": set(),
+    "binary": {"base"},
+    "profile": {"base"},
+    "analysis": {"base", "profile"},
+    "report": {"base", "profile", "analysis"},
+}
+COLLECTOR_USERS = {"cli", "collect"}
+BROKER_FILES = ("broker/server/", "broker/wire.")
+
+
+def part_of(path: str) -> str:
+    """The top folder, except that each collector is a part of its own."""
+    folders = path.split("/")[:-1]
+    return "/".join(folders[:2] if folders[0] == "collect" else folders[:1])
+
+
+def includes(root: Path) -> Iterator[tuple[str, int, str]]:
+    """Yields file, line and header. The tree's own headers are named from `root`."""
+    for path in sorted(root.rglob("*.[ch]")):
+        for number, line in enumerate(path.read_text().splitlines(), 1):
+            if match := INCLUDE.match(line):
+                beside = (path.parent / match[1]).resolve()
+                is_beside = beside.is_file() and beside.is_relative_to(root)
+                header = str(beside.relative_to(root)) if is_beside else match[1]
+                yield str(path.relative_to(root)), number, header
+
+
+def objection_to_own_header(source: str, header: str) -> str | None:
+    user, used = part_of(source), part_of(header)
+    if source.startswith(BROKER_FILES) and not header.startswith(BROKER_FILES):
+        return "the broker shares only broker/wire with the main program"
+    if header.startswith("broker/server/") and not source.startswith("broker/server/"):
+        return "the broker is a program of its own"
+    if user == used:
+        return None
+    if user in MAY_INCLUDE and used not in MAY_INCLUDE[user]:
+        return f"{user} may not depend on {used}"
+    if user.startswith("collect/") and used.startswith("collect/"):
+        return "collectors never include each other"
+    if used.startswith("collect") and user.split("/")[0] not in COLLECTOR_USERS:
+        return f"{user} may know collectors only through their interface"
+    return None
+
+
+def objection_to_other_header(source: str, header: str) -> str | None:
+    if source.startswith(BROKER_FILES) and header.startswith("glib"):
+        return "the broker uses no GLib"
+    is_tracing = header.startswith("bpf/") or header.endswith(("records.h", ".skel.h"))
+    if is_tracing and part_of(source) in MAY_INCLUDE:
+        return f"{part_of(source)} knows nothing of tracing"
+    return None
+
+
+def objections(root: Path) -> Iterator[str]:
+    dependencies: dict[str, set[str]] = defaultdict(set)
+    for source, line, header in includes(root):
+        if (root / header).is_file():
+            objection = objection_to_own_header(source, header)
+            dependencies[part_of(source)] |= {part_of(header)} - {part_of(source)}
+        else:
+            objection = objection_to_other_header(source, header)
+        if objection:
+            yield f"{root / source}:{line}: includes {header}, but {objection}"
+    try:
+        graphlib.TopologicalSorter(dependencies).prepare()
+    except graphlib.CycleError as error:
+        yield "folders include each other: " + " -> ".join(reversed(error.args[1]))
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(objections(Path(sys.argv[1]).resolve())) or 0)

@@ -1,0 +1,40 @@
+# `make lint`. Each check is a target, so that they run in parallel and can be run alone.
+
+C_FILES = $(sort $(shell find bpf examples include tests tools user vmlinux -name '*.[ch]'))
+SHELL_SCRIPTS = $(shell grep -rlE '^.!/bin/(bash|busybox)' .ci tools)
+TIDY_CHECKS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+
+.PHONY: lint format lint-format lint-shell lint-python lint-includes lint-warnings lint-tidy
+
+lint:
+	@$(INSTALL_DEPS) build mpi test lint
+	@$(MAKE) -s -k $(JOBS) --output-sync BUILD=$(BUILD)/lint WERROR=-Werror \
+		lint-format lint-shell lint-python lint-includes lint-warnings lint-tidy
+
+format:
+	clang-format -i $(C_FILES)
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell:
+	shellcheck $(SHELL_SCRIPTS)
+
+lint-python:
+	flake8 tests tools
+	mypy
+
+lint-includes:
+	$(PYTHON) tools/check_includes.py user
+
+lint-warnings: all $(UNIT_TESTS) test-programs $(BENCH_PROGRAMS) $(BUILD)/examples/particles
+
+lint-tidy:
+	$(MAKE) $(TIDY_CHECKS)
+
+TIDY_FLAGS = $(USER_FLAGS) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ompi-c))
+tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
+
+# clang-tidy counts the warnings that it hides in system headers, even with --quiet.
+tidy/%: % $(BUILD)/bpf/programs.skel.h
+	output=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>&1) || { echo "$$output"; exit 1; }

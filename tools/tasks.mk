@@ -1,0 +1,57 @@
+# Targets that install what they lack, build, and then run something. Each builds in a make of its
+# own, because this one may have looked for tools and libraries before they were installed.
+
+INSTALL_DEPS ?= tools/install-deps
+PYTHON ?= /usr/bin/python3
+KERNELS ?= 6.1 6.12
+
+MAKEFLAGS += --no-print-directory
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
+PYTEST = env MEMTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest
+
+.PHONY: deps demo test test-kernels bench
+
+deps:
+	@$(INSTALL_DEPS) build
+
+$(BUILD)/examples/particles: examples/particles.c
+	@mkdir -p $(@D)
+	mpicc.openmpi -D_GNU_SOURCE $(WARNINGS) -O2 -g -pthread -o $@ $<
+
+# By default mpirun binds a rank to one core, where its threads could not contend.
+demo:
+	@$(INSTALL_DEPS) build mpi
+	@$(MAKE) -s $(JOBS) all $(BUILD)/examples/particles
+	$(AS_ROOT) $(BUILD)/memtrace -o demo.memtrace -- mpirun.openmpi -np 2 \
+		--allow-run-as-root --oversubscribe --bind-to none $(BUILD)/examples/particles
+
+test:
+	@$(INSTALL_DEPS) build mpi lammps test
+	@$(MAKE) -s $(JOBS) all $(UNIT_TESTS) test-programs
+	@set -e; for test in $(UNIT_TESTS); do $$test; done
+	@$(AS_ROOT) $(PYTEST) $(PYTEST_FLAGS)
+
+# On 6.1 the default attach method is perf already.
+test-kernels:
+	@$(INSTALL_DEPS) build mpi test kernels
+	@$(MAKE) -s $(JOBS) all test-programs
+	@set -e; for kernel in $(KERNELS); do \
+		echo "Linux $$kernel"; \
+		tools/run-in-kernel $$kernel -- $(PYTEST) --time-limit 600 $(PYTEST_FLAGS) \
+			-m "kernels$$([ $$kernel != 6.1 ] || echo ' and not forces_perf')"; \
+	done
+
+BENCH_PROGRAMS := $(BUILD)/tools/bench/pairs $(BUILD)/tools/bench/empty_probes
+
+$(BUILD)/tools/bench/pairs: tools/bench/pairs.c
+	@mkdir -p $(@D)
+	$(CC) $(WARNINGS) -O2 -g -fno-builtin -fno-optimize-sibling-calls -pthread -o $@ $<
+
+$(BUILD)/tools/bench/empty_probes: %: %.o $(BUILD)/libmemtrace.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS) -lbpf
+
+bench:
+	@$(INSTALL_DEPS) build mpi lammps bench
+	@$(MAKE) -s $(JOBS) all $(BENCH_PROGRAMS)
+	@$(AS_ROOT) $(PYTHON) -B tools/bench/bench.py --build $(BUILD) $(BENCH_FLAGS)
