@@ -28,7 +28,7 @@ demo:
 
 test:
 	@$(INSTALL_DEPS) build mpi lammps test
-	@$(MAKE) -s $(JOBS) all $(UNIT_TESTS) test-programs
+	@$(MAKE) -s $(JOBS) all $(UNIT_TESTS) test-programs $(BUILD)/examples/particles
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
 	@$(AS_ROOT) $(PYTEST) $(PYTEST_FLAGS)
 

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 
@@ -68,6 +69,13 @@ FRAME void file_over_old(void)
     CHECK(mmap(start, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED, file, 0) == start);
 }
 
+FRAME void raw_system_calls(void)
+{
+    char *start = (char *)syscall(SYS_mmap, NULL, 5 * PAGE, PROT_READ, ANONYMOUS, -1, 0);
+    CHECK(syscall(SYS_munmap, start + 3 * PAGE, PAGE) == 0);
+    keep(remap(start + 4 * PAGE, PAGE, 2 * PAGE));
+}
+
 static void *allocate_much(void *unused)
 {
     (void)unused;
@@ -81,4 +89,4 @@ FRAME void library_mappings(void)
 }
 
 SCENARIOS(SCENARIO(partial_unmaps), SCENARIO(fixed_over_old), SCENARIO(unmap_across_two),
-          SCENARIO(failures), SCENARIO(remaps), SCENARIO(file_over_old), SCENARIO(library_mappings))
+          SCENARIO(failures), SCENARIO(remaps), SCENARIO(file_over_old), SCENARIO(raw_system_calls), SCENARIO(library_mappings))

@@ -1,0 +1,53 @@
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.host import need  # noqa: E402
+from support.tracer import Tracer  # noqa: E402
+from support.tree import VARIANTS  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--time-limit", type=int, default=120, help="seconds for each test")
+
+
+@pytest.fixture(autouse=True)
+def time_limit(request):
+    """Lets tests block on pipes and processes without a timeout of their own."""
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test ran out of time"))
+    signal.alarm(request.config.getoption("--time-limit"))
+    yield
+    signal.alarm(0)
+
+
+@pytest.fixture
+def tracer():
+    need(os.geteuid() == 0, "root")
+    # Unlike pytest's tmp_path, this can be opened to other users.
+    directory = Path(tempfile.mkdtemp(prefix="memtrace-test-"))
+    tracer = Tracer(directory)
+    yield tracer
+    tracer.close()
+    shutil.rmtree(directory)
+
+
+@pytest.fixture(params=["default", pytest.param("perf", marks=pytest.mark.forces_perf)])
+def each_attach_method(request, tracer):
+    if request.param == "perf":
+        tracer.options += ["--attach-method", "perf"]
+
+
+@pytest.fixture(params=VARIANTS)
+def variant(request):
+    return request.param
+
+
+@pytest.fixture(params=["launched", "attached"])
+def trace_either_way(request, tracer):
+    return tracer.trace if request.param == "launched" else tracer.trace_attached

@@ -1,0 +1,34 @@
+"""The include check of `make lint`, on small trees that break one rule each."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support.tree import TOP
+
+
+@pytest.mark.parametrize("includes, objection", [
+    ({"report/a.c": "trace/b.h"}, "report may not depend on trace"),
+    ({"collect/heap/a.c": "collect/mpi/b.h"}, "collectors never include each other"),
+    ({"collect/heap/a.c": "../mpi/b.h"}, "collectors never include each other"),
+    ({"trace/a.c": "collect/heap/b.h"}, "only through their interface"),
+    ({"broker/server/a.c": "base/error.h"}, "shares only broker/wire"),
+    ({"broker/wire.c": "<glib.h>"}, "no GLib"),
+    ({"profile/a.c": "<bpf/bpf.h>"}, "knows nothing of tracing"),
+    ({"trace/a.c": "stacks/b.h", "stacks/b.c": "trace/a.h"}, "folders include each other"),
+    ({"cli/a.c": "collect/heap/b.h", "collect/heap/b.c": "trace/c.h"}, None),
+])
+def test_the_include_check_objects_to_a_broken_layer(tmp_path, includes, objection):
+    for source, header in includes.items():
+        (tmp_path / source).parent.mkdir(parents=True, exist_ok=True)
+        is_own = not header.startswith("<")
+        (tmp_path / source).write_text(f'#include "{header}"' if is_own else f"#include {header}")
+        if is_own:
+            path = ((tmp_path / source).parent if ".." in header else tmp_path) / header
+            path.resolve().parent.mkdir(parents=True, exist_ok=True)
+            path.touch()
+    check = subprocess.run([sys.executable, TOP / "tools/check_includes.py", tmp_path],
+                           capture_output=True, text=True)
+    assert check.returncode == bool(objection)
+    assert (objection or "") in check.stderr
