@@ -8,7 +8,7 @@ KERNELS ?= 6.1 6.12
 MAKEFLAGS += --no-print-directory
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
-PYTEST = env MEMTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest
+PYTEST = env MEMTRACE_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest tests/e2e
 
 .PHONY: deps demo test test-kernels bench
 
@@ -48,7 +48,7 @@ $(BUILD)/tools/bench/pairs: tools/bench/pairs.c
 	@mkdir -p $(@D)
 	$(CC) $(WARNINGS) -O2 -g -fno-builtin -fno-optimize-sibling-calls -pthread -o $@ $<
 
-$(BUILD)/tools/bench/empty_probes: %: %.o $(BUILD)/libmemtrace.a
+$(BUILD)/tools/bench/empty_probes: %: %.o $(BUILD)/user/broker/server/links.o $(BUILD)/libmemtrace.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS) -lbpf
 
 bench:
