@@ -1,8 +1,25 @@
 #include "base/terminal.h"
 #include "cli/commands.h"
 
+#include <stdbool.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"report", command_report, "report on profiles, or export them"},
+};
+
+char *commands_describe(void)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        g_string_append_printf(text, "  %-10s %s\n", commands[i].name, commands[i].summary);
+    return g_string_free(text, false);
+}
 
 void complain(const char *format, ...)
 {
@@ -14,9 +31,21 @@ void complain(const char *format, ...)
     fprintf(stderr, "memtrace: %s\n", escaped);
 }
 
+int refuse_usage(const char *command, const GError *error)
+{
+    complain("%s; see memtrace %s --help", error->message, command);
+    return EXIT_USAGE;
+}
+
+int show_help(const char *text)
+{
+    return fputs(text, stdout) < 0 || fflush(stdout) != 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc > 1 && strcmp(argv[1], "report") == 0)
-        return command_report(argc - 1, argv + 1);
+    for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(argv[1], commands[i].name))
+            return commands[i].run(argc - 1, argv + 1);
     return command_trace(argc, argv);
 }

@@ -1,16 +1,12 @@
-/* `memtrace report`: reads profiles as one job, and writes them in one format. */
-#include "report/report.h"
+/* `memtrace report`: reads profiles as one job, and writes them in the formats asked for. */
 #include "base/error.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/report_output.h"
 #include "profile/file.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-
-#define EXIT_USAGE 2
 
 static const char usage[] =
     "Usage: memtrace report [OPTION...] FILE...\n"
@@ -19,45 +15,26 @@ static const char usage[] =
     "      --leaks          list what was still allocated at the end, not the peak\n"
     "      --peak heap|rss  list what was held at the heap's peak (the default) or at the\n"
     "                       peak of resident memory\n"
-    "      --format FORMAT  text (the default) or json\n"
-    "  -o, --output FILE    write to FILE, not to standard output\n"
+    "      --format LIST    one or more of the formats below, with commas between\n"
+    "  -o, --output PATH    write to a file, whose extension chooses the default format, or\n"
+    "                       into a directory, which several formats need\n"
     "      --top N          list N call paths (default: 10 in text, all in JSON)\n"
     "      --rank R         show only MPI rank R\n"
     "      --pid P          show only process P\n"
     "  -h, --help           show this help\n"
     "\n"
-    "The exit status is 1 if a file could not be read or written, and 2 for wrong usage.\n";
-
-static const struct format {
-    const char *name;
-    void (*write)(FILE *out, const struct job *job, const struct report_options *options);
-} formats[] = {
-    {"text", report_text},
-    {"json", report_json},
-};
+    "The exit status is 1 if a file could not be read or written, and 2 for wrong usage.\n"
+    "\n"
+    "Formats:\n";
 
 struct request {
-    const struct format *format;
+    struct report_output output;
     struct report_options options;
     struct job_selection selection;
-    const char *output; /* NULL for stdout */
-    char **files;       /* ends in NULL */
+    char **files; /* ends in NULL */
     bool leaks;
     bool help;
 };
-
-static bool parse_format(struct request *request, const char *name, GError **error)
-{
-    g_autoptr(GString) known = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        if (g_ascii_strcasecmp(name, formats[i].name) == 0) {
-            request->format = &formats[i];
-            return true;
-        }
-        g_string_append_printf(known, "%s%s", i ? ", " : "", formats[i].name);
-    }
-    return fail(error, "--format takes one of %s, not '%s'", known->str, name);
-}
 
 static bool parse_peak(struct request *request, const char *name, GError **error)
 {
@@ -77,12 +54,12 @@ static bool parse_option(struct request *request, int option, const char *word, 
     case 'h':
         return request->help = true;
     case 'o':
-        request->output = g_str_equal(optarg, "-") ? NULL : optarg;
+        request->output.path = g_str_equal(optarg, "-") ? NULL : optarg;
         return true;
     case 'K':
         return parse_peak(request, optarg, error);
     case 'F':
-        return parse_format(request, optarg, error);
+        return formats_parse(optarg, request->output.formats, error);
     case 'R':
         return argument_number("--rank", optarg, 0, &request->selection.rank, error);
     case 'P':
@@ -116,74 +93,57 @@ static bool parse_arguments(struct request *request, int argc, char **argv, GErr
     if (request->leaks)
         request->options.moment = AT_END;
     request->files = argv + optind;
-    return request->help || optind < argc || fail(error, "name at least one profile to report on");
-}
-
-static bool is_same_file(const char *path, const char *other)
-{
-    struct stat a;
-    struct stat b;
-    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
-static bool finish_stream(FILE *out, const char *name, GError **error)
-{
-    /* After a write that failed earlier, closing can succeed, and errno is still that write's. */
-    bool failed = ferror(out);
-    failed |= fclose(out) != 0;
-    return !failed || fail_errno(error, errno, "cannot write %s", name);
-}
-
-static bool write_report(const struct request *request, const struct profile *profile,
-                         GError **error)
-{
-    g_autoptr(Job) job = job_new(profile, request->selection);
-    if (job->processes->len == 0 && profile->processes->len > 0)
-        return fail(error, "no process matches --rank or --pid; a report without them lists all");
-    const char *path = request->output;
-    for (char **file = request->files; path && *file; file++)
-        if (is_same_file(path, *file))
-            return fail(error, "the report would overwrite the profile %s; choose another -o",
-                        path);
-    FILE *out = path ? fopen(path, "we") : stdout;
-    if (!out)
-        return fail_errno(error, errno, "cannot write %s", path);
-    request->format->write(out, job, &request->options);
-    return finish_stream(out, path ? path : "to standard output", error);
+    if (request->help)
+        return true;
+    if (request->output.formats->len == 0)
+        g_ptr_array_add(request->output.formats, (void *)format_for_path(request->output.path));
+    return optind < argc ? report_output_check(&request->output, error)
+                         : fail(error, "name at least one profile to report on");
 }
 
 static int report(struct request request)
 {
     g_autoptr(Profile) profile = profile_new();
+    g_autoptr(GPtrArray) read = g_ptr_array_new();
     g_autoptr(GPtrArray) unread = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GError) error = NULL;
     for (char **file = request.files; *file; file++) {
+        g_autoptr(GError) error = NULL;
+        g_ptr_array_add(read, *file);
         if (!profile_read(profile, *file, &error)) {
             complain("%s", error->message);
             g_ptr_array_add(unread, g_strdup(error->message));
-            g_clear_error(&error);
         }
     }
-    if (unread->len == g_strv_length(request.files))
+    if (unread->len == read->len)
         return EXIT_FAILURE;
-    request.options.unread = unread;
-    if (!write_report(&request, profile, &error)) {
-        complain("%s", error->message);
+    g_autoptr(Job) job = job_new(profile, request.selection);
+    if (job->processes->len == 0 && profile->processes->len > 0) {
+        complain("no process matches --rank or --pid; a report without them lists all");
         return EXIT_FAILURE;
     }
-    return unread->len ? EXIT_FAILURE : EXIT_SUCCESS;
+    g_autoptr(GPtrArray) remarks = g_ptr_array_new_with_free_func(g_free);
+    request.options.unread = unread;
+    request.options.remarks = remarks;
+    bool written = report_output_write(&request.output, read, job, &request.options);
+    for (size_t i = 0; i < remarks->len; i++)
+        complain("%s", (const char *)remarks->pdata[i]);
+    return written && unread->len == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int help(void)
+{
+    g_autoptr(GString) text = g_string_new(usage);
+    for (const struct report_format *format = report_formats; format->name; format++)
+        g_string_append_printf(text, "  %-11s %s\n", format->name, format->summary);
+    return show_help(text->str);
 }
 
 int command_report(int argc, char **argv)
 {
-    struct request request = {.format = formats, .selection = JOB_EVERYTHING};
+    g_autoptr(GPtrArray) formats = g_ptr_array_new();
+    struct request request = {.output.formats = formats, .selection = JOB_EVERYTHING};
     g_autoptr(GError) error = NULL;
-    if (!parse_arguments(&request, argc, argv, &error)) {
-        complain("%s; see memtrace report --help", error->message);
-        return EXIT_USAGE;
-    }
-    if (!request.help)
-        return report(request);
-    return fputs(usage, stdout) < 0 || fflush(stdout) != 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (!parse_arguments(&request, argc, argv, &error))
+        return refuse_usage("report", error);
+    return request.help ? help() : report(request);
 }

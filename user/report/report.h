@@ -1,4 +1,4 @@
-/* The formats of `memtrace report`. The caller checks the stream for write errors. */
+/* What the formats of `memtrace report` are given. report/formats.h lists them. */
 #pragma once
 
 #include "analysis/job.h"
@@ -10,7 +10,12 @@ struct report_options {
     enum moment moment;      /* what call paths are ranked by */
     size_t top;              /* call paths in a list; 0 for the format's default */
     const GPtrArray *unread; /* why each of the job's other files is missing; may be NULL */
+    GPtrArray *remarks;      /* filled by report_remark(); may be NULL */
 };
+
+/* Has the user told, on stderr, of something that a format had to change or leave out. */
+void report_remark(const struct report_options *options, const char *format, ...)
+    G_GNUC_PRINTF(2, 3);
 
 void report_text(FILE *out, const struct job *job, const struct report_options *options);
 void report_json(FILE *out, const struct job *job, const struct report_options *options);

@@ -1,0 +1,87 @@
+#include "cli/report_output.h"
+
+#include "base/error.h"
+#include "base/stream.h"
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool needs_directory(const struct report_output *output)
+{
+    const struct report_format *first = output->formats->pdata[0];
+    return output->formats->len > 1 || first->write_files;
+}
+
+bool report_output_check(const struct report_output *output, GError **error)
+{
+    const struct report_format *first = output->formats->pdata[0];
+    if (output->path)
+        return true;
+    if (needs_directory(output))
+        return fail(error, "this --format writes several files, so it needs -o DIR");
+    return !first->binary || !isatty(STDOUT_FILENO) ||
+           fail(error, "--format %s is not for a terminal, so it needs -o FILE", first->name);
+}
+
+static bool spares_inputs(const char *path, const GPtrArray *inputs, GError **error)
+{
+    struct stat target;
+    struct stat input;
+    if (stat(path, &target) != 0)
+        return true;
+    for (size_t i = 0; i < inputs->len; i++)
+        if (stat(inputs->pdata[i], &input) == 0 && input.st_dev == target.st_dev &&
+            input.st_ino == target.st_ino)
+            return fail(error, "the report would overwrite the profile %s; choose another -o",
+                        path);
+    return true;
+}
+
+/* `path` is NULL for standard output. */
+static bool write_stream(const struct report_format *format, const char *path,
+                         const struct job *job, const struct report_options *options,
+                         GError **error)
+{
+    g_auto(Stream) stream = {0};
+    if (!stream_open(&stream, path, error))
+        return false;
+    if (format->print)
+        format->print(stream.file, job, options);
+    else if (!format->write(stream.file, job, options, error))
+        return false;
+    return stream_finish(&stream, error);
+}
+
+static char *file_in(const char *directory, const struct report_format *format)
+{
+    g_autofree char *name = g_strconcat("report.", format->extension, NULL);
+    return g_build_filename(directory, name, NULL);
+}
+
+bool report_output_write(const struct report_output *output, const GPtrArray *inputs,
+                         const struct job *job, const struct report_options *options)
+{
+    const char *target = output->path;
+    bool directory = target && (needs_directory(output) || g_str_has_suffix(target, "/") ||
+                                g_file_test(target, G_FILE_TEST_IS_DIR));
+    if (directory && g_mkdir_with_parents(target, 0777) != 0) {
+        complain("cannot make the directory %s: %s", target, g_strerror(errno));
+        return false;
+    }
+    bool all = true;
+    for (size_t i = 0; i < output->formats->len; i++) {
+        const struct report_format *format = output->formats->pdata[i];
+        g_autoptr(GError) error = NULL;
+        g_autofree char *path = directory ? file_in(target, format) : g_strdup(target);
+        if (format->write_files)
+            format->write_files(target, job, options, &error);
+        else if (!path || spares_inputs(path, inputs, &error))
+            write_stream(format, path, job, options, &error);
+        if (error)
+            complain("%s", error->message);
+        all &= !error;
+    }
+    return all;
+}

@@ -1,0 +1,53 @@
+#include "report/formats.h"
+
+#include "base/error.h"
+
+#include <string.h>
+
+const struct report_format report_formats[] = {
+    {"text", "txt", "for a terminal (the default)", .print = report_text},
+    {"json", "json", "every figure, for programs", .print = report_json},
+    {0},
+};
+
+static const struct report_format *find_format(const char *name, GError **error)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (const struct report_format *format = report_formats; format->name; format++) {
+        if (g_ascii_strcasecmp(name, format->name) == 0)
+            return format;
+        g_string_append_printf(known, "%s%s", known->len ? ", " : "", format->name);
+    }
+    fail(error, "--format takes one of %s, not '%s'", known->str, name);
+    return NULL;
+}
+
+bool formats_parse(const char *list, GPtrArray *formats, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(list, ",", -1);
+    for (char **name = names; *name; name++) {
+        if (!*g_strstrip(*name))
+            continue;
+        const struct report_format *format = find_format(*name, error);
+        if (!format)
+            return false;
+        if (!g_ptr_array_find(formats, format, NULL))
+            g_ptr_array_add(formats, (void *)format);
+    }
+    return formats->len > 0 || find_format(list, error);
+}
+
+const struct report_format *format_for_path(const char *path)
+{
+    g_autofree char *lower = g_ascii_strdown(path ? path : "", -1);
+    const struct report_format *best = report_formats;
+    size_t longest = 0;
+    for (const struct report_format *format = report_formats; format->name; format++) {
+        g_autofree char *ending = g_strconcat(".", format->extension, NULL);
+        if (format->extension && g_str_has_suffix(lower, ending) && strlen(ending) > longest) {
+            best = format;
+            longest = strlen(ending);
+        }
+    }
+    return best;
+}
