@@ -1,30 +1,57 @@
-/* Communication between a process's threads, as symmetric matrices of bounded size. */
+/* Communication between threads or between cores, as symmetric matrices of bounded size. */
 #pragma once
 
 #include "profile/sharing.h"
+
+enum sharing_kind {
+    SHARING_ALL,
+    SHARING_TRUE,
+    SHARING_FALSE,
+};
 
 struct matrix_cell {
     int64_t true_samples;
     int64_t false_samples;
 };
 
-struct thread_matrix {
-    GArray *threads;           /* struct profile_thread, by tid */
-    struct matrix_cell *cells; /* for thread_matrix_cell() */
-    size_t omitted_threads;
+/* A row, and the column of the same number. */
+struct matrix_member {
+    int64_t id;                      /* a tid or a core */
+    const char *name;                /* a thread's; NULL if unknown */
+    const struct profile_peer *peer; /* NULL unless it is a thread of another process */
+};
+
+struct matrix {
+    GArray *members;           /* struct matrix_member, by id */
+    struct matrix_cell *cells; /* for matrix_cell() */
+    size_t omitted;
 };
 
 /*
- * All the process's threads if there are at most `limit`; otherwise those that communicated, up to
- * that many, the busiest first to get a place.
+ * `pairs` are the process's or those of one of its objects. The members are all the process's
+ * threads and their peers, or all the cores up to the highest that communicated, if there are at
+ * most `limit`; otherwise those that communicated, up to that many, the busiest first to get a
+ * place.
  */
-struct thread_matrix *thread_matrix_new(const struct profile_process *process, size_t limit);
-void thread_matrix_free(struct thread_matrix *matrix);
-typedef struct thread_matrix ThreadMatrix;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ThreadMatrix, thread_matrix_free)
+struct matrix *matrix_of_threads(const struct profile_process *process, const GArray *pairs,
+                                 size_t limit);
+struct matrix *matrix_of_cores(const struct profile_process *process, const GArray *pairs,
+                               size_t limit);
+void matrix_free(struct matrix *matrix);
+typedef struct matrix Matrix;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matrix, matrix_free)
 
-struct matrix_cell thread_matrix_cell(const struct thread_matrix *matrix, size_t row,
-                                      size_t column);
+static inline const struct matrix_member *matrix_member(const struct matrix *matrix, size_t row)
+{
+    return &g_array_index(matrix->members, struct matrix_member, row);
+}
+
+struct matrix_cell matrix_cell(const struct matrix *matrix, size_t row, size_t column);
+int64_t cell_samples(struct matrix_cell cell, enum sharing_kind kind);
+
+/* Of a pair, a line or an object. */
+#define SAMPLES_OF(thing, kind)                                                                    \
+    cell_samples((struct matrix_cell){(thing)->true_samples, (thing)->false_samples}, kind)
 
 /* Over all pairs, each counted once. 0 if `sharing` is NULL. */
 struct matrix_cell sharing_total(const struct profile_sharing *sharing);

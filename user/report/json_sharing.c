@@ -4,13 +4,13 @@
 /* Matrices grow with the square of this. `pairs` has every count, whatever they leave out. */
 #define MATRIX_THREADS 1024
 
-static void write_matrix(yajl_gen json, const struct thread_matrix *matrix, bool true_sharing)
+static void write_matrix(yajl_gen json, const struct matrix *matrix, bool true_sharing)
 {
     json_open_array(json, true_sharing ? "true" : "false");
-    for (size_t row = 0; row < matrix->threads->len; row++) {
+    for (size_t row = 0; row < matrix->members->len; row++) {
         json_open_array(json, NULL);
-        for (size_t column = 0; column < matrix->threads->len; column++) {
-            struct matrix_cell cell = thread_matrix_cell(matrix, row, column);
+        for (size_t column = 0; column < matrix->members->len; column++) {
+            struct matrix_cell cell = matrix_cell(matrix, row, column);
             json_number(json, NULL, true_sharing ? cell.true_samples : cell.false_samples);
         }
         json_close_array(json);
@@ -22,15 +22,15 @@ void json_sharing(yajl_gen json, const struct profile_process *process)
 {
     if (!process->sharing)
         return;
-    g_autoptr(ThreadMatrix) matrix = thread_matrix_new(process, MATRIX_THREADS);
+    g_autoptr(Matrix) matrix = matrix_of_threads(process, process->sharing->pairs, MATRIX_THREADS);
     json_open_object(json, "sharing");
     json_flag(json, "estimated", true);
     json_columns(json, sharing_table.columns, process->sharing);
     json_open_array(json, "threads");
-    for (size_t i = 0; i < matrix->threads->len; i++)
-        json_number(json, NULL, g_array_index(matrix->threads, struct profile_thread, i).tid);
+    for (size_t i = 0; i < matrix->members->len; i++)
+        json_number(json, NULL, matrix_member(matrix, i)->id);
     json_close_array(json);
-    json_number(json, "omitted_threads", (int64_t)matrix->omitted_threads);
+    json_number(json, "omitted_threads", (int64_t)matrix->omitted);
     write_matrix(json, matrix, true);
     write_matrix(json, matrix, false);
     json_rows(json, "pairs", sharing_pair_table.columns, process->sharing->pairs);

@@ -60,24 +60,24 @@ static void write_matrix(const struct text *text, const struct profile_process *
     /* No cell is wider than the total, and no tid has more than seven digits. */
     size_t cell_width = MAX(strlen(cell_text(page, sharing_total(process->sharing))), 7) + 2;
     size_t limit = MAX((PAGE_WIDTH - 4 - LABEL_WIDTH) / cell_width, 2);
-    g_autoptr(ThreadMatrix) matrix = thread_matrix_new(process, limit);
-    const struct profile_thread *threads = (const void *)matrix->threads->data;
+    g_autoptr(Matrix) matrix = matrix_of_threads(process, process->sharing->pairs, limit);
+    const struct matrix_member *threads = (const void *)matrix->members->data;
     struct grid *grid = grid_new(page);
     grid_cell(grid, ALIGN_LEFT, "true/false");
-    for (size_t i = 0; i < matrix->threads->len; i++)
-        grid_cell(grid, ALIGN_RIGHT, page_format(page, "%" PRId64, threads[i].tid));
-    for (size_t row = 0; row < matrix->threads->len; row++) {
-        const char *label = page_format(page, "%" PRId64 " %s", threads[row].tid,
+    for (size_t i = 0; i < matrix->members->len; i++)
+        grid_cell(grid, ALIGN_RIGHT, page_format(page, "%" PRId64, threads[i].id));
+    for (size_t row = 0; row < matrix->members->len; row++) {
+        const char *label = page_format(page, "%" PRId64 " %s", threads[row].id,
                                         threads[row].name ? threads[row].name : "");
         grid_row(grid);
         grid_cell(grid, ALIGN_LEFT, page_fit(page, label, LABEL_WIDTH));
-        for (size_t column = 0; column < matrix->threads->len; column++)
-            grid_cell(grid, ALIGN_RIGHT, cell_text(page, thread_matrix_cell(matrix, row, column)));
+        for (size_t column = 0; column < matrix->members->len; column++)
+            grid_cell(grid, ALIGN_RIGHT, cell_text(page, matrix_cell(matrix, row, column)));
     }
     grid_finish(grid, 4);
-    if (matrix->omitted_threads)
+    if (matrix->omitted)
         page_flow(page, 4, STYLE_FAINT, "Not shown: %s that communicated less or not at all",
-                  words_count(page, (int64_t)matrix->omitted_threads, "thread"));
+                  words_count(page, (int64_t)matrix->omitted, "thread"));
 }
 
 void text_sharing(const struct text *text, const struct profile_process *process)

@@ -12,19 +12,19 @@ struct posting {
 
 struct board {
     struct posting postings[BOARD_SLOTS];
-    GHashTable *pairs; /* a set of struct profile_thread_pair */
+    GHashTable *pairs; /* a set of struct profile_pair */
 };
 
 static unsigned hash_pair(const void *key)
 {
-    const struct profile_thread_pair *pair = key;
-    return (unsigned)(pair->tid_a * 65599 + pair->tid_b);
+    const struct profile_pair *pair = key;
+    return (unsigned)(pair->a * 65599 + pair->b);
 }
 
 static gboolean equal_pairs(const void *a, const void *b)
 {
-    const struct profile_thread_pair *first = a, *second = b;
-    return first->tid_a == second->tid_a && first->tid_b == second->tid_b;
+    const struct profile_pair *first = a, *second = b;
+    return first->a == second->a && first->b == second->b;
 }
 
 struct board *board_new(void)
@@ -40,10 +40,10 @@ void board_free(struct board *board)
     g_free(board);
 }
 
-static struct profile_thread_pair *find_pair(struct board *board, uint32_t one, uint32_t other)
+static struct profile_pair *find_pair(struct board *board, uint32_t one, uint32_t other)
 {
-    struct profile_thread_pair key = {.tid_a = MIN(one, other), .tid_b = MAX(one, other)};
-    struct profile_thread_pair *pair = g_hash_table_lookup(board->pairs, &key);
+    struct profile_pair key = {.a = MIN(one, other), .b = MAX(one, other)};
+    struct profile_pair *pair = g_hash_table_lookup(board->pairs, &key);
     if (!pair) {
         pair = g_memdup2(&key, sizeof(key));
         g_hash_table_add(board->pairs, pair);
@@ -65,7 +65,7 @@ void board_add(struct board *board, const struct sampled_access *access)
     struct posting *posted = &board->postings[seen.line % BOARD_SLOTS];
     if (posted->tid && posted->tid != seen.tid && posted->line == seen.line &&
         seen.time_ns - posted->time_ns <= BOARD_FRESH_NS) {
-        struct profile_thread_pair *pair = find_pair(board, posted->tid, seen.tid);
+        struct profile_pair *pair = find_pair(board, posted->tid, seen.tid);
         if (posted->bytes & seen.bytes)
             pair->true_samples++;
         else

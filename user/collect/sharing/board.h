@@ -6,7 +6,6 @@
 
 #include "profile/sharing.h"
 
-#define LINE_BYTES 64
 /* A write that is older than this says little about who has the line now. */
 #define BOARD_FRESH_NS 20000000
 
@@ -25,5 +24,5 @@ void board_free(struct board *board);
 
 void board_add(struct board *board, const struct sampled_access *access);
 
-/* Appends a struct profile_thread_pair for each pair that communicated. */
+/* Appends a struct profile_pair for each pair that communicated. */
 void board_store(const struct board *board, GArray *pairs);
