@@ -7,7 +7,7 @@ CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
 CFLAGS ?= -O2 -g
 
-PACKAGES := glib-2.0 libelf libdw sqlite3 yajl
+PACKAGES := glib-2.0 libelf libdw libprotobuf-c ncursesw sqlite3 yajl zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DMEMTRACE_VERSION='"$(VERSION)"' -Iuser -Iinclude \
 	-isystem $(BUILD)/bpf $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
@@ -19,7 +19,7 @@ BROKER_SOURCES := $(filter user/broker/server/%,$(SOURCES))
 CLI_SOURCES := $(filter user/cli/%,$(SOURCES))
 LIBRARY_SOURCES := $(filter-out $(BROKER_SOURCES) $(CLI_SOURCES),$(SOURCES))
 BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
-EMBEDDED := $(shell find user -name '*.sql')
+EMBEDDED := $(shell find user -type f -not -name '*.[ch]')
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 .PHONY: all install uninstall clean
@@ -74,6 +74,7 @@ uninstall:
 clean:
 	$(RM) -r $(BUILD)
 
-include tests/programs/programs.mk tools/tasks.mk tools/lint.mk
+include tests/programs/programs.mk $(filter-out %/programs.mk,$(wildcard tests/programs/*.mk))
+include $(wildcard tools/*.mk)
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

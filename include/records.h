@@ -12,6 +12,7 @@ enum record_family {
     FAMILY_HEAP,
     FAMILY_MPI,
     FAMILY_SHARING,
+    FAMILY_PAGES,
     FAMILY_COUNT,
 };
 

@@ -5,6 +5,7 @@
 static void path_free(void *data)
 {
     g_array_unref(((struct call_path *)data)->steps);
+    g_ptr_array_unref(((struct call_path *)data)->members);
     g_free(data);
 }
 
@@ -68,11 +69,13 @@ struct call_paths *call_paths_new(const struct profile_process *process, enum mo
             /* g_array_copy() would keep room for the whole stack. */
             path->steps = g_array_sized_new(false, false, sizeof(struct step), steps->len);
             g_array_append_vals(path->steps, steps->data, steps->len);
+            path->members = g_ptr_array_new();
             g_hash_table_add(known, path);
             g_ptr_array_add(result->paths, path);
         }
         path->truncated |= site->stack->truncated;
         path->sites++;
+        g_ptr_array_add(path->members, (void *)site);
         accumulate(&path->bytes, bytes);
         accumulate(&path->allocations, site->allocations);
         accumulate(&path->live_blocks, site->live_blocks);

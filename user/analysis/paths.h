@@ -12,6 +12,7 @@ struct call_path {
     int64_t allocations;
     int64_t live_blocks;
     int64_t sites;
+    GPtrArray *members; /* those sites: const struct profile_site, largest first */
 };
 
 enum path_kinds {

@@ -7,6 +7,15 @@ enum moment {
     AT_HEAP_PEAK,
     AT_RSS_PEAK,
     AT_END,
+    /* Parts of AT_END. Those but the last two are of the program's own sites. */
+    LOST_AT_END,
+    REACHABLE_AT_END,
+    KEPT_BY_RUNTIME, /* the MPI library and the loader */
+    SUPPRESSED_AT_END,
+    /* Not moments, but ranked alike. */
+    BY_GROWTH,      /* bytes a minute, of steady growers */
+    BY_TEMPORARIES, /* calls, as is the next */
+    BY_RESIZES,
 };
 
 int64_t site_bytes(const struct profile_site *site, enum moment moment);

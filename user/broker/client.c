@@ -181,13 +181,14 @@ bool broker_place_probes(struct broker *broker, uint32_t key, const char *progra
     return true;
 }
 
-bool broker_start_timer(struct broker *broker, uint32_t key, const char *program, pid_t tid,
-                        uint64_t period_ns, GError **error)
+bool broker_start_sampler(struct broker *broker, uint32_t key, struct sampler sampler, pid_t tid,
+                          GError **error)
 {
-    struct request *request = prepare(broker, REQUEST_TIMER, key);
-    g_strlcpy(request->name, program, sizeof(request->name));
+    struct request *request = prepare(broker, REQUEST_SAMPLER, key);
+    g_strlcpy(request->name, sampler.program, sizeof(request->name));
     request->tid = tid;
-    request->period_ns = period_ns;
+    request->source = sampler.source;
+    request->period = sampler.period;
     return ask(broker, -1, error);
 }
 

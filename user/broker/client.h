@@ -17,6 +17,13 @@ struct broker_maps {
     int rules;
 };
 
+/* A BPF program that runs once in each `period` of what `source` counts. */
+struct sampler {
+    const char *program;
+    enum sample_source source;
+    uint64_t period;
+};
+
 struct broker *broker_start(const struct start_settings *settings, struct broker_maps *maps,
                             GError **error);
 /* Returns at once. The broker lives on until it has removed every probe. */
@@ -34,9 +41,9 @@ void broker_drop_target(struct broker *broker, uint32_t key);
 bool broker_move_probes(struct broker *broker, uint32_t key, pid_t tid, GError **error);
 void broker_sweep(struct broker *broker, uint32_t key);
 
-/* Each makes a group: `probes` are struct wire_probe, and a timer also covers future threads. */
+/* Each makes a group: `probes` are struct wire_probe, and a sampler also covers future threads. */
 bool broker_place_probes(struct broker *broker, uint32_t key, const char *program, int file,
                          const GArray *probes, uint32_t *group, GError **error);
-bool broker_start_timer(struct broker *broker, uint32_t key, const char *program, pid_t tid,
-                        uint64_t period_ns, GError **error);
+bool broker_start_sampler(struct broker *broker, uint32_t key, struct sampler sampler, pid_t tid,
+                          GError **error);
 void broker_remove_group(struct broker *broker, uint32_t key, uint32_t group);

@@ -21,7 +21,7 @@ enum request_type {
     REQUEST_MOVE,   /* ties a target's uprobes, present and future, to `tid`, with no gap */
     REQUEST_DROP,   /* forgets a target and removes its probes */
     REQUEST_PROBES, /* with the object's file */
-    REQUEST_TIMER,
+    REQUEST_SAMPLER,
     REQUEST_REMOVE, /* one group of a target's probes */
     REQUEST_SWEEP,  /* clears a target's breakpoints from the untraced children that it forked */
 };
@@ -30,6 +30,12 @@ enum attach_method {
     ATTACH_BEST,
     ATTACH_MULTI,
     ATTACH_PERF,
+};
+
+/* What a sampler counts, in a thread and in the threads that it starts. */
+enum sample_source {
+    SAMPLE_USER_TIME,   /* nanoseconds */
+    SAMPLE_PAGE_FAULTS, /* also those that the kernel takes for it, as in read() */
 };
 
 struct wire_probe {
@@ -52,7 +58,8 @@ struct request {
     char name[32]; /* of a program or a map */
     uint32_t group;
     pid_t tid;
-    uint64_t period_ns;
+    enum sample_source source;
+    uint64_t period;
     uint32_t probe_count;
     struct wire_probe probes[WIRE_MAX_PROBES]; /* only `probe_count` are sent */
 };

@@ -159,6 +159,8 @@ static void follow_to_end(struct watch *watch)
         if (error)
             complain("no checkpoint: %s", error->message);
         handle_signals(watch);
+        if (watch->on_step && !watch->on_step(watch->context, session))
+            return;
         if (!watch->quiet)
             status_line_update(&watch->status_line, session_progress(session),
                                watch->options->command ? "" : "; Ctrl-C reports");

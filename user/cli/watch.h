@@ -18,6 +18,9 @@ struct watch {
     struct session *session; /* NULL once tracing has stopped */
     struct status_line status_line;
     bool interrupted;
+    /* Optional. Runs on the tracing thread, which it must not delay. False ends the trace. */
+    bool (*on_step)(void *context, struct session *session);
+    void *context;
     int exit_status; /* the command's; PROFILE_UNKNOWN while it runs */
 };
 

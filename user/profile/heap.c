@@ -6,6 +6,9 @@
 EMBED(heap_schema, "user/profile/heap.sql");
 
 static const char *const kind_names[] = {"heap", "mmap", NULL};
+static const char *const keeper_names[] = {"program", "mpi", "loader", "suppressed", NULL};
+static const char *const trend_names[] = {"none",     "set_up",  "sawtooth",
+                                          "levelled", "growing", NULL};
 
 static const struct column heap_site_columns[] = {
     COLUMN(struct profile_site, kind, COLUMN_CHOICE, .choices = kind_names),
@@ -18,6 +21,20 @@ static const struct column heap_site_columns[] = {
     COLUMN(struct profile_site, live_blocks, COLUMN_NUMBER),
     COLUMN(struct profile_site, unknown_bytes, COLUMN_NUMBER),
     COLUMN(struct profile_site, lost_bytes, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_site, lost_blocks, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_site, indirect_bytes, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_site, keeper, COLUMN_CHOICE, .choices = keeper_names),
+    COLUMN(struct profile_site, suppression, COLUMN_TEXT, .optional = true),
+    COLUMN(struct profile_site, trend, COLUMN_CHOICE, .choices = trend_names),
+    COLUMN(struct profile_site, growth_bytes_per_minute, COLUMN_NUMBER),
+    COLUMN(struct profile_site, oldest_age_ns, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_site, mean_age_ns, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_site, temporary_allocations, COLUMN_NUMBER),
+    COLUMN(struct profile_site, resizes, COLUMN_NUMBER),
+    COLUMN(struct profile_site, moved_bytes, COLUMN_NUMBER),
+    COLUMN(struct profile_site, longest_chain, COLUMN_NUMBER),
+    COLUMN(struct profile_site, peak_error_bytes, COLUMN_NUMBER),
+    COLUMN(struct profile_site, live_error_bytes, COLUMN_NUMBER),
     {0},
 };
 
@@ -28,6 +45,57 @@ const struct table heap_site_table = {
     .offset = offsetof(struct profile_heap, sites),
     .row_size = sizeof(struct profile_site),
     .columns = heap_site_columns,
+};
+
+static const struct column heap_site_point_columns[] = {
+    COLUMN(struct profile_site_point, site, COLUMN_NUMBER),
+    COLUMN(struct profile_site_point, time_ns, COLUMN_NUMBER),
+    COLUMN(struct profile_site_point, lowest, COLUMN_NUMBER),
+    COLUMN(struct profile_site_point, highest, COLUMN_NUMBER),
+    COLUMN(struct profile_site_point, last, COLUMN_NUMBER),
+    {0},
+};
+
+const struct table heap_site_point_table = {
+    .name = "heap_site_point",
+    .parent_key = "process_id",
+    .shape = SHAPE_ARRAY,
+    .offset = offsetof(struct profile_heap, site_points),
+    .row_size = sizeof(struct profile_site_point),
+    .columns = heap_site_point_columns,
+};
+
+static const struct column heap_site_thread_columns[] = {
+    COLUMN(struct profile_site_thread, site, COLUMN_NUMBER),
+    COLUMN(struct profile_site_thread, tid, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_site_thread, allocations, COLUMN_NUMBER),
+    COLUMN(struct profile_site_thread, allocated_bytes, COLUMN_NUMBER),
+    {0},
+};
+
+static const struct table heap_site_thread_table = {
+    .name = "heap_site_thread",
+    .parent_key = "process_id",
+    .shape = SHAPE_ARRAY,
+    .offset = offsetof(struct profile_heap, site_threads),
+    .row_size = sizeof(struct profile_site_thread),
+    .columns = heap_site_thread_columns,
+};
+
+static const struct column heap_lost_link_columns[] = {
+    COLUMN(struct profile_lost_link, site, COLUMN_NUMBER),
+    COLUMN(struct profile_lost_link, holder, COLUMN_NUMBER),
+    COLUMN(struct profile_lost_link, bytes, COLUMN_NUMBER),
+    {0},
+};
+
+static const struct table heap_lost_link_table = {
+    .name = "heap_lost_link",
+    .parent_key = "process_id",
+    .shape = SHAPE_ARRAY,
+    .offset = offsetof(struct profile_heap, lost_links),
+    .row_size = sizeof(struct profile_lost_link),
+    .columns = heap_lost_link_columns,
 };
 
 static const struct column heap_size_columns[] = {
@@ -67,11 +135,26 @@ static const struct column heap_columns[] = {
     COLUMN(struct profile_heap, live_bytes, COLUMN_NUMBER),
     COLUMN(struct profile_heap, live_blocks, COLUMN_NUMBER),
     COLUMN(struct profile_heap, unknown_bytes, COLUMN_NUMBER),
+    COLUMN(struct profile_heap, temporary_allocations, COLUMN_NUMBER),
+    COLUMN(struct profile_heap, lost_bytes, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_heap, no_verdict, COLUMN_TEXT, .optional = true),
+    COLUMN(struct profile_heap, lower_bound, COLUMN_TEXT, .optional = true),
+    COLUMN(struct profile_heap, scan_pause_ns, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_heap, min_size_bytes, COLUMN_NUMBER),
+    COLUMN(struct profile_heap, sample_bytes, COLUMN_NUMBER),
+    COLUMN(struct profile_heap, peak_error_bytes, COLUMN_NUMBER),
+    COLUMN(struct profile_heap, live_error_bytes, COLUMN_NUMBER),
+    COLUMN(struct profile_heap, closed_ns, COLUMN_NUMBER, .optional = true),
     {0},
 };
 
-static const struct table *const heap_children[] = {&heap_site_table, &heap_size_table,
-                                                    &heap_point_table, NULL};
+static const struct table *const heap_children[] = {&heap_site_table,
+                                                    &heap_size_table,
+                                                    &heap_point_table,
+                                                    &heap_site_point_table,
+                                                    &heap_site_thread_table,
+                                                    &heap_lost_link_table,
+                                                    NULL};
 
 const struct table heap_table = {
     .name = "heap",
@@ -87,4 +170,11 @@ const struct table heap_table = {
 struct profile_heap *profile_add_heap(struct profile_process *process)
 {
     return table_add(&heap_table, process);
+}
+
+const struct profile_site *heap_site_at(const struct profile_heap *heap, int64_t index)
+{
+    return index >= 0 && index < heap->sites->len
+               ? &g_array_index(heap->sites, struct profile_site, index)
+               : NULL;
 }

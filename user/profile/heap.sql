@@ -10,7 +10,17 @@ CREATE TABLE heap (
     peak_time_ns INTEGER NOT NULL,
     live_bytes INTEGER NOT NULL,
     live_blocks INTEGER NOT NULL,
-    unknown_bytes INTEGER NOT NULL
+    unknown_bytes INTEGER NOT NULL,
+    temporary_allocations INTEGER NOT NULL,
+    lost_bytes INTEGER,
+    no_verdict TEXT,
+    lower_bound TEXT,
+    scan_pause_ns INTEGER,
+    min_size_bytes INTEGER NOT NULL,
+    sample_bytes INTEGER NOT NULL,
+    peak_error_bytes INTEGER NOT NULL,
+    live_error_bytes INTEGER NOT NULL,
+    closed_ns INTEGER
 );
 
 CREATE TABLE heap_site (
@@ -25,7 +35,21 @@ CREATE TABLE heap_site (
     live_bytes INTEGER NOT NULL,
     live_blocks INTEGER NOT NULL,
     unknown_bytes INTEGER NOT NULL,
-    lost_bytes INTEGER
+    lost_bytes INTEGER,
+    lost_blocks INTEGER,
+    indirect_bytes INTEGER,
+    keeper TEXT NOT NULL,
+    suppression TEXT,
+    trend TEXT NOT NULL,
+    growth_bytes_per_minute INTEGER NOT NULL,
+    oldest_age_ns INTEGER,
+    mean_age_ns INTEGER,
+    temporary_allocations INTEGER NOT NULL,
+    resizes INTEGER NOT NULL,
+    moved_bytes INTEGER NOT NULL,
+    longest_chain INTEGER NOT NULL,
+    peak_error_bytes INTEGER NOT NULL,
+    live_error_bytes INTEGER NOT NULL
 );
 
 CREATE TABLE heap_size (
@@ -42,4 +66,32 @@ CREATE TABLE heap_point (
     time_ns INTEGER NOT NULL,
     highest INTEGER NOT NULL,
     last INTEGER NOT NULL
+);
+
+-- `site` and `holder` count a process's rows of heap_site from 0, in the order of their ids.
+CREATE TABLE heap_site_point (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL REFERENCES heap,
+    site INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    lowest INTEGER NOT NULL,
+    highest INTEGER NOT NULL,
+    last INTEGER NOT NULL
+);
+
+CREATE TABLE heap_site_thread (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL REFERENCES heap,
+    site INTEGER NOT NULL,
+    tid INTEGER,
+    allocations INTEGER NOT NULL,
+    allocated_bytes INTEGER NOT NULL
+);
+
+CREATE TABLE heap_lost_link (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL REFERENCES heap,
+    site INTEGER NOT NULL,
+    holder INTEGER NOT NULL,
+    bytes INTEGER NOT NULL
 );

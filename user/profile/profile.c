@@ -179,6 +179,8 @@ const struct table resident_table = {
 static const struct column process_columns[] = {
     {"run_id", offsetof(struct profile_process, run), COLUMN_REFERENCE, .target = &run_table},
     COLUMN(struct profile_process, pid, COLUMN_NUMBER),
+    COLUMN(struct profile_process, inner_pid, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_process, container_id, COLUMN_TEXT, .optional = true),
     COLUMN(struct profile_process, parent_pid, COLUMN_NUMBER),
     COLUMN(struct profile_process, start_ticks, COLUMN_NUMBER),
     COLUMN(struct profile_process, exec_count, COLUMN_NUMBER),

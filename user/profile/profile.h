@@ -113,6 +113,8 @@ enum profile_ending {
 struct profile_process {
     const struct profile_run *run;
     int64_t pid;
+    int64_t inner_pid;        /* optional: in its own PID namespace, if that is not memtrace's */
+    const char *container_id; /* NULL outside a container */
     int64_t parent_pid;
     int64_t start_ticks; /* field 22 of /proc/PID/stat */
     int64_t exec_count;  /* execs seen before this program */

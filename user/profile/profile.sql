@@ -58,6 +58,8 @@ CREATE TABLE process (
     id INTEGER PRIMARY KEY,
     run_id INTEGER NOT NULL REFERENCES run,
     pid INTEGER NOT NULL,
+    inner_pid INTEGER,
+    container_id TEXT,
     parent_pid INTEGER NOT NULL,
     start_ticks INTEGER NOT NULL,
     exec_count INTEGER NOT NULL,

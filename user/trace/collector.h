@@ -38,10 +38,6 @@ struct collector {
     const char *name; /* in --collect, and the start of its BPF programs' names */
     enum record_family family;
 
-    /* A BPF program to run after each so much of a thread's user time. Optional. */
-    const char *timer_program;
-    uint64_t timer_period_ns;
-
     /* Optional. */
     void *(*create)(void);
     void (*destroy)(void *run);
@@ -50,6 +46,8 @@ struct collector {
     bool (*start)(void *run, struct broker *broker, GError **error);
     /* Adds the groups of probes that it wants in an object. Once for each object. */
     void (*plan)(void *run, struct plan *plan);
+    /* What samples each of a process's threads. */
+    struct sampler (*sampler)(void *run);
 
     void *(*begin)(void *run, const struct collector_context *context);
     void (*record)(void *state, const struct record *record, int64_t time_ns);

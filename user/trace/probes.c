@@ -104,10 +104,11 @@ bool probes_update(struct probes *probes, struct traced *traced)
     return armed;
 }
 
-static void start_timer(const struct probes *probes, struct traced *traced,
-                        const struct collector *collector)
+static void start_sampler(const struct probes *probes, struct traced *traced,
+                          const struct collector *collector)
 {
-    /* A thread that has no timer yet can start another, so a second round looks for those. */
+    struct sampler sampler = collector->sampler(traced->engine->collector_runs[collector->family]);
+    /* A thread that has no sampler yet can start another, so a second round looks for those. */
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     for (int round = 0; round < 2; round++) {
         g_autoptr(GArray) tids = procfs_threads(traced->process->pid);
@@ -115,8 +116,7 @@ static void start_timer(const struct probes *probes, struct traced *traced,
             pid_t tid = g_array_index(tids, pid_t, i);
             g_autoptr(GError) error = NULL;
             if (g_hash_table_add(done, GINT_TO_POINTER(tid)) &&
-                !broker_start_timer(traced->engine->broker, probes->key, collector->timer_program,
-                                    tid, collector->timer_period_ns, &error) &&
+                !broker_start_sampler(traced->engine->broker, probes->key, sampler, tid, &error) &&
                 !is_gone(error))
                 process_note(traced->process, "Threads are missing from the %s samples: %s.",
                              collector->name, error->message);
@@ -124,10 +124,10 @@ static void start_timer(const struct probes *probes, struct traced *traced,
     }
 }
 
-void probes_start_timers(const struct probes *probes, struct traced *traced)
+void probes_start_samplers(const struct probes *probes, struct traced *traced)
 {
     FOR_EACH_COLLECTOR (traced->engine, family) {
-        if (traced->engine->collectors[family]->timer_program)
-            start_timer(probes, traced, traced->engine->collectors[family]);
+        if (traced->engine->collectors[family]->sampler)
+            start_sampler(probes, traced, traced->engine->collectors[family]);
     }
 }

@@ -15,5 +15,6 @@ void probes_free(struct probes *probes);
  */
 bool probes_update(struct probes *probes, struct traced *traced);
 
-/* Starts the collectors' timers on every thread. New threads inherit them, also across an exec. */
-void probes_start_timers(const struct probes *probes, struct traced *traced);
+/* Starts the collectors' samplers on every thread. New threads inherit them, also across an exec.
+ */
+void probes_start_samplers(const struct probes *probes, struct traced *traced);

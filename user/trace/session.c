@@ -293,6 +293,11 @@ GError *session_take_checkpoint_error(struct session *session)
     return writer_take_error(session->writer);
 }
 
+struct snapshot *session_peek(struct session *session)
+{
+    return take_snapshot(session, CHECKPOINT_INTERVAL);
+}
+
 struct session_progress session_progress(const struct session *session)
 {
     return (struct session_progress){elapsed(session), tree_live_count(session->tree),

@@ -56,6 +56,9 @@ void session_checkpoint(struct session *session, enum profile_checkpoint reason)
 /* Why the last checkpoint failed, once, for the caller to free; else NULL. */
 GError *session_take_checkpoint_error(struct session *session);
 
+/* The figures so far, for the caller to finish, on any thread, before the session is closed. */
+struct snapshot *session_peek(struct session *session);
+
 struct session_progress session_progress(const struct session *session);
 
 /* Handles the last records and lets the broker go, without waiting for it. */

@@ -37,7 +37,7 @@ void target_activate(struct target *target)
     if (!target->borrows)
         target_anchor_probes(target, false);
     target_update(target);
-    probes_start_timers(target->probes, target->traced);
+    probes_start_samplers(target->probes, target->traced);
     __atomic_store_n(&target->slot->active, true, __ATOMIC_RELEASE);
 }
 

@@ -24,7 +24,7 @@ struct target *target_new(struct engine *engine, uint32_t key, pid_t pid, bool h
                           GError **error);
 void target_free(struct target *target);
 
-/* Places its probes and timers, and lets its records flow. */
+/* Places its probes and samplers, and lets its records flow. */
 void target_activate(struct target *target);
 /*
  * The kernel ties probes to one thread, and they fall silent when it ends. This moves them to

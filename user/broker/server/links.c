@@ -69,13 +69,14 @@ int links_create_perf(const struct multi_link *link, uint32_t index)
     return attach_to_event(link->program, &attributes, link->pid, link->cookies[index]);
 }
 
-int links_create_timer(int program, pid_t tid, uint64_t period_ns)
+int links_create_sampler(int program, pid_t tid, enum sample_source source, uint64_t period)
 {
+    bool faults = source == SAMPLE_PAGE_FAULTS;
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = period_ns,
-        .exclude_kernel = 1,
+        .config = faults ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = period,
+        .exclude_kernel = !faults,
         .inherit = 1,
         .inherit_thread = 1,
     };

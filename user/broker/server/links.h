@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "broker/wire.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -26,5 +28,5 @@ int links_create_multi(const struct multi_link *link);
 /* One of them, through a perf event. */
 int links_create_perf(const struct multi_link *link, uint32_t index);
 
-/* Fires after each `period_ns` of user time in the thread, and in the threads that it starts. */
-int links_create_timer(int program, pid_t tid, uint64_t period_ns);
+/* Fires after each `period` in the thread, and in the threads that it starts. */
+int links_create_sampler(int program, pid_t tid, enum sample_source source, uint64_t period);

@@ -169,7 +169,7 @@ int programs_find(struct programs *programs, const char *name, enum attach_metho
     else if (starts_with(section, "uretprobe"))
         *kind = PROGRAM_RETURN_PROBE;
     else if (starts_with(section, "perf_event"))
-        *kind = PROGRAM_TIMER;
+        *kind = PROGRAM_SAMPLER;
     else
         return -1;
     return bpf_program__fd(program);

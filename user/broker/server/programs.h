@@ -8,7 +8,7 @@ struct programs;
 enum program_kind {
     PROGRAM_UPROBE,
     PROGRAM_RETURN_PROBE,
-    PROGRAM_TIMER,
+    PROGRAM_SAMPLER,
 };
 
 /* Loads the engine's programs and those of the collectors named, and attaches the tracepoints. */

@@ -18,7 +18,7 @@
 struct group {
     uint32_t id;
     char program[sizeof(((struct request *)0)->name)];
-    int file; /* kept for sweeps and moves; -1 for a timer */
+    int file; /* kept for sweeps and moves; -1 for a sampler */
     uint32_t probe_count;
     uint32_t link_count;
     uint64_t *offsets;
@@ -179,9 +179,9 @@ static enum attach_method method_for(const struct targets *targets, const struct
 static bool link_probes(struct targets *targets, const struct target *target, struct group *group)
 {
     enum attach_method method = method_for(targets, target);
-    enum program_kind kind = PROGRAM_TIMER;
+    enum program_kind kind = PROGRAM_SAMPLER;
     int program = programs_find(targets->programs, group->program, method, &kind);
-    if (program < 0 || kind == PROGRAM_TIMER) {
+    if (program < 0 || kind == PROGRAM_SAMPLER) {
         errno = EINVAL;
         return false;
     }
@@ -218,14 +218,15 @@ static bool is_thread_of(const struct target *target, pid_t tid)
     return syscall(SYS_tgkill, target->pid, tid, 0) == 0 || errno == EPERM;
 }
 
-static bool start_timer(struct targets *targets, const struct target *target,
-                        const struct request *request, struct group *group)
+static bool start_sampler(struct targets *targets, const struct target *target,
+                          const struct request *request, struct group *group)
 {
     enum program_kind kind = PROGRAM_UPROBE;
     int program = programs_find(targets->programs, request->name, targets->method, &kind);
     errno = EINVAL;
-    return kind == PROGRAM_TIMER && is_thread_of(target, request->tid) &&
-           keep_link(group, links_create_timer(program, request->tid, request->period_ns));
+    return kind == PROGRAM_SAMPLER && is_thread_of(target, request->tid) &&
+           keep_link(group,
+                     links_create_sampler(program, request->tid, request->source, request->period));
 }
 
 static bool arm_group(struct targets *targets, struct target *target, const struct request *request,
@@ -237,11 +238,11 @@ static bool arm_group(struct targets *targets, struct target *target, const stru
     if (!group)
         return refuse_errno(reply, "the broker is out of memory");
     reply->group = group->id;
-    bool timer = request->type == REQUEST_TIMER;
-    if (timer ? start_timer(targets, target, request, group)
-              : place_probes(targets, target, request, file, group))
+    bool sampler = request->type == REQUEST_SAMPLER;
+    if (sampler ? start_sampler(targets, target, request, group)
+                : place_probes(targets, target, request, file, group))
         return true;
-    refuse_errno(reply, timer ? "the kernel refuses a timer" : "the kernel refuses the probes");
+    refuse_errno(reply, sampler ? "the kernel refuses a sampler" : "the kernel refuses the probes");
     remove_group(targets, group, false);
     return false;
 }
@@ -326,7 +327,7 @@ bool targets_serve(struct targets *targets, const struct request *request, int f
         return refuse(reply, ESRCH, "the process is not traced");
     switch (request->type) {
     case REQUEST_PROBES:
-    case REQUEST_TIMER:
+    case REQUEST_SAMPLER:
         return arm_group(targets, target, request, fd, reply);
     case REQUEST_MOVE:
         return move_probes(targets, target, request->tid, reply);

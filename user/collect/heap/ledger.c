@@ -272,6 +272,10 @@ static void store_site(const struct site *site, struct profile_heap *heap)
         .live_blocks = site->blocks - site->doubtful_blocks,
         .unknown_bytes = site->doubtful_bytes,
         .lost_bytes = PROFILE_UNKNOWN,
+        .lost_blocks = PROFILE_UNKNOWN,
+        .indirect_bytes = PROFILE_UNKNOWN,
+        .oldest_age_ns = PROFILE_UNKNOWN,
+        .mean_age_ns = PROFILE_UNKNOWN,
     };
     g_array_append_val(heap->sites, stored);
     if (site->kind == SITE_HEAP) {

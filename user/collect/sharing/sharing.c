@@ -60,11 +60,16 @@ static void release(void *state)
     g_free(sharing);
 }
 
+static struct sampler sampler(void *run)
+{
+    (void)run;
+    return (struct sampler){"sharing_sample", SAMPLE_USER_TIME, SHARING_PERIOD_NS};
+}
+
 const struct collector sharing_collector = {
     .name = "sharing",
     .family = FAMILY_SHARING,
-    .timer_program = "sharing_sample",
-    .timer_period_ns = SHARING_PERIOD_NS,
+    .sampler = sampler,
     .begin = begin,
     .record = handle_record,
     .store = store,
