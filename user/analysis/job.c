@@ -134,6 +134,11 @@ struct job *job_new(const struct profile *profile, struct job_selection selectio
     else
         pick_programs(job);
     g_ptr_array_sort(job->others, largest_first);
+    for (size_t i = 0; i < job->principal->len; i++) {
+        const struct profile_process *process = job->principal->pdata[i];
+        if (!job->focus || process->resident.peak_bytes > job->focus->resident.peak_bytes)
+            job->focus = process;
+    }
     return job;
 }
 

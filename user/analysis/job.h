@@ -16,8 +16,9 @@ struct job {
     GPtrArray *processes; /* those selected: ranks by rank, then the others as they started */
     GPtrArray *principal; /* the ranks by rank; without MPI, the programs, largest first */
     GPtrArray *others;    /* launchers, helpers and images that only led to an exec, likewise */
-    bool has_ranks;       /* `principal` holds ranks */
-    bool complete;        /* no run is a checkpoint or lost records */
+    const struct profile_process *focus; /* the principal one of highest peak RSS, or NULL */
+    bool has_ranks;                      /* `principal` holds ranks */
+    bool complete;                       /* no run is a checkpoint or lost records */
     int64_t lost_records;
     int64_t duration_ns; /* of the longest run */
     size_t hosts;        /* of the processes selected */

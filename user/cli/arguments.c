@@ -3,12 +3,36 @@
 #include "base/error.h"
 
 #include <getopt.h>
+#include <sys/stat.h>
 
 bool argument_number(const char *option, const char *text, int least, int64_t *value,
                      GError **error)
 {
     return g_ascii_string_to_signed(text, 10, least, G_MAXINT32, value, NULL) ||
            fail(error, "%s takes a whole number from %d up, not '%s'", option, least, text);
+}
+
+bool argument_choice(const char *option, const char *text, const char *const *choices,
+                     unsigned *index, GError **error)
+{
+    for (*index = 0; choices[*index]; ++*index)
+        if (g_ascii_strcasecmp(text, choices[*index]) == 0)
+            return true;
+    g_autofree char *known = g_strjoinv(", ", (char **)choices);
+    return fail(error, "%s takes one of %s, not '%s'", option, known, text);
+}
+
+bool argument_is_among(const char *path, const GPtrArray *paths)
+{
+    struct stat file;
+    struct stat other;
+    if (stat(path, &file) != 0)
+        return false;
+    for (size_t i = 0; i < paths->len; i++)
+        if (stat(paths->pdata[i], &other) == 0 && other.st_dev == file.st_dev &&
+            other.st_ino == file.st_ino)
+            return true;
+    return false;
 }
 
 bool argument_refuse(int option, const char *word, GError **error)

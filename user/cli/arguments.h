@@ -8,5 +8,12 @@
 bool argument_number(const char *option, const char *text, int least, int64_t *value,
                      GError **error);
 
+/* The index of `text` among `choices`, which end in NULL. Letter case does not matter. */
+bool argument_choice(const char *option, const char *text, const char *const *choices,
+                     unsigned *index, GError **error);
+
+/* Whether `path` is the same file as one of `paths`. */
+bool argument_is_among(const char *path, const GPtrArray *paths);
+
 /* For getopt's ':' and '?'. `word` is the argument that it read last. Returns false. */
 bool argument_refuse(int option, const char *word, GError **error);

@@ -11,6 +11,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"report", command_report, "report on profiles, or export them"},
+    {"merge", command_merge, "make one profile of many"},
 };
 
 char *commands_describe(void)

@@ -2,15 +2,16 @@
 #include "base/error.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/inputs.h"
 #include "cli/report_output.h"
-#include "profile/file.h"
 
 #include <getopt.h>
 #include <stdlib.h>
 
 static const char usage[] =
     "Usage: memtrace report [OPTION...] FILE...\n"
-    "Report on profiles. Several files are read as one job.\n"
+    "Report on profiles. All are read as one job. A FILE can also be a directory or a quoted\n"
+    "pattern.\n"
     "\n"
     "      --leaks          list what was still allocated at the end, not the peak\n"
     "      --peak heap|rss  list what was held at the heap's peak (the default) or at the\n"
@@ -103,31 +104,22 @@ static bool parse_arguments(struct request *request, int argc, char **argv, GErr
 
 static int report(struct request request)
 {
-    g_autoptr(Profile) profile = profile_new();
-    g_autoptr(GPtrArray) read = g_ptr_array_new();
-    g_autoptr(GPtrArray) unread = g_ptr_array_new_with_free_func(g_free);
-    for (char **file = request.files; *file; file++) {
-        g_autoptr(GError) error = NULL;
-        g_ptr_array_add(read, *file);
-        if (!profile_read(profile, *file, &error)) {
-            complain("%s", error->message);
-            g_ptr_array_add(unread, g_strdup(error->message));
-        }
-    }
-    if (unread->len == read->len)
+    g_autoptr(Inputs) inputs = inputs_new(request.files, g_strv_length(request.files));
+    if (!inputs_read_all(inputs))
         return EXIT_FAILURE;
+    const struct profile *profile = inputs->reading.profile;
     g_autoptr(Job) job = job_new(profile, request.selection);
     if (job->processes->len == 0 && profile->processes->len > 0) {
         complain("no process matches --rank or --pid; a report without them lists all");
         return EXIT_FAILURE;
     }
     g_autoptr(GPtrArray) remarks = g_ptr_array_new_with_free_func(g_free);
-    request.options.unread = unread;
+    request.options.unread = inputs->unread;
     request.options.remarks = remarks;
-    bool written = report_output_write(&request.output, read, job, &request.options);
+    bool written = report_output_write(&request.output, inputs->paths, job, &request.options);
     for (size_t i = 0; i < remarks->len; i++)
         complain("%s", (const char *)remarks->pdata[i]);
-    return written && unread->len == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return written && inputs->unread->len == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int help(void)

@@ -2,10 +2,11 @@
 
 #include "base/error.h"
 #include "base/stream.h"
+#include "cli/arguments.h"
 #include "cli/commands.h"
+#include "profile/file.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static bool needs_directory(const struct report_output *output)
@@ -23,20 +24,6 @@ bool report_output_check(const struct report_output *output, GError **error)
         return fail(error, "this --format writes several files, so it needs -o DIR");
     return !first->binary || !isatty(STDOUT_FILENO) ||
            fail(error, "--format %s is not for a terminal, so it needs -o FILE", first->name);
-}
-
-static bool spares_inputs(const char *path, const GPtrArray *inputs, GError **error)
-{
-    struct stat target;
-    struct stat input;
-    if (stat(path, &target) != 0)
-        return true;
-    for (size_t i = 0; i < inputs->len; i++)
-        if (stat(inputs->pdata[i], &input) == 0 && input.st_dev == target.st_dev &&
-            input.st_ino == target.st_ino)
-            return fail(error, "the report would overwrite the profile %s; choose another -o",
-                        path);
-    return true;
 }
 
 /* `path` is NULL for standard output. */
@@ -66,8 +53,9 @@ bool report_output_write(const struct report_output *output, const GPtrArray *in
     const char *target = output->path;
     bool directory = target && (needs_directory(output) || g_str_has_suffix(target, "/") ||
                                 g_file_test(target, G_FILE_TEST_IS_DIR));
-    if (directory && g_mkdir_with_parents(target, 0777) != 0) {
-        complain("cannot make the directory %s: %s", target, g_strerror(errno));
+    g_autofree char *home = directory || !target ? g_strdup(target) : g_path_get_dirname(target);
+    if (home && g_mkdir_with_parents(home, 0777) != 0) {
+        complain("cannot make the directory %s: %s", home, g_strerror(errno));
         return false;
     }
     bool all = true;
@@ -77,7 +65,9 @@ bool report_output_write(const struct report_output *output, const GPtrArray *in
         g_autofree char *path = directory ? file_in(target, format) : g_strdup(target);
         if (format->write_files)
             format->write_files(target, job, options, &error);
-        else if (!path || spares_inputs(path, inputs, &error))
+        else if (path && (argument_is_among(path, inputs) || profile_recognize(path)))
+            fail(&error, "the report would overwrite the profile %s; choose another -o", path);
+        else
             write_stream(format, path, job, options, &error);
         if (error)
             complain("%s", error->message);

@@ -2,6 +2,20 @@
 
 #include "base/error.h"
 
+bool database_open(sqlite3 **db, const char *path, const char *mode, GError **error)
+{
+    g_autofree char *escaped = g_uri_escape_string(path, NULL, false);
+    g_autofree char *uri = g_strdup_printf("file:%s%s?%s", *path == '/' ? "" : "./", escaped, mode);
+    int flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_READWRITE;
+    return sqlite3_open_v2(uri, db, flags, NULL) == SQLITE_OK || database_fail(*db, error);
+}
+
+bool database_open_memory(sqlite3 **db, GError **error)
+{
+    int flags = SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_READWRITE;
+    return sqlite3_open_v2(":memory:", db, flags, NULL) == SQLITE_OK || database_fail(*db, error);
+}
+
 bool database_fail(sqlite3 *db, GError **error)
 {
     return fail(error, "%s", sqlite3_errmsg(db));

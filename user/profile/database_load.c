@@ -7,13 +7,50 @@
 
 struct load {
     sqlite3 *db;
+    const struct profile_reading *reading;
     struct profile *profile;
     GHashTable *indexes; /* for each table whose rows stay in place: its rows by id */
 };
 
-static void *find_row(GHashTable *index, int64_t id)
+/* Rows by id. Those that memtrace wrote count up from 1, which spares millions of look-ups. */
+struct index {
+    GPtrArray *dense;
+    GHashTable *sparse;
+};
+
+static struct index *index_new(void)
 {
-    return g_hash_table_lookup(index, GSIZE_TO_POINTER(id));
+    struct index *index = g_new(struct index, 1);
+    *index = (struct index){g_ptr_array_new(), g_hash_table_new(NULL, NULL)};
+    return index;
+}
+
+static void index_free(void *data)
+{
+    struct index *index = data;
+    g_ptr_array_unref(index->dense);
+    g_hash_table_unref(index->sparse);
+    g_free(index);
+}
+
+static size_t index_size(const struct index *index)
+{
+    return index->dense->len + g_hash_table_size(index->sparse);
+}
+
+static void *find_row(const struct index *index, int64_t id)
+{
+    if (id >= 1 && id <= index->dense->len)
+        return index->dense->pdata[id - 1];
+    return g_hash_table_lookup(index->sparse, GSIZE_TO_POINTER(id));
+}
+
+static void index_add(struct index *index, int64_t id, void *row)
+{
+    if (id == (int64_t)index->dense->len + 1)
+        g_ptr_array_add(index->dense, row);
+    else
+        g_hash_table_insert(index->sparse, GSIZE_TO_POINTER(id), row);
 }
 
 static bool load_choice(const struct column *column, const char *name, unsigned *value)
@@ -24,17 +61,19 @@ static bool load_choice(const struct column *column, const char *name, unsigned 
     return false;
 }
 
-static bool load_references(GHashTable *index, const char *list, GPtrArray *rows)
+static bool load_references(const struct index *index, const char *list, GPtrArray *rows)
 {
     if (strcmp(list, "[]") == 0)
         return true;
     for (char separator = '['; *list == separator; separator = ',') {
-        char *end = NULL;
-        void *row = find_row(index, strtoll(list + 1, &end, 10));
+        /* Without strtoll(), which would be a third of the time that reading takes. */
+        uint64_t id = 0;
+        for (list++; g_ascii_isdigit(*list) && id <= G_MAXUINT32; list++)
+            id = 10 * id + (uint64_t)(*list - '0');
+        void *row = find_row(index, (int64_t)id);
         if (!row)
             return false;
         g_ptr_array_add(rows, row);
-        list = end;
     }
     return rows->len > 0 && strcmp(list, "]") == 0;
 }
@@ -77,13 +116,14 @@ static bool load_column(struct load *load, sqlite3_stmt *select, int at,
                         const struct column *column, void *row)
 {
     void *field = column_field(column, row);
-    switch (sqlite3_column_type(select, at)) {
+    sqlite3_value *value = sqlite3_column_value(select, at);
+    switch (sqlite3_value_type(value)) {
     case SQLITE_NULL:
         return column->optional;
     case SQLITE_INTEGER:
-        return load_integer(load, column, sqlite3_column_int64(select, at), field);
+        return load_integer(load, column, sqlite3_value_int64(value), field);
     case SQLITE_TEXT: {
-        const char *text = (const char *)sqlite3_column_text(select, at);
+        const char *text = (const char *)sqlite3_value_text(value);
         return text && load_text(load, column, text, field);
     }
     default:
@@ -93,7 +133,7 @@ static bool load_column(struct load *load, sqlite3_stmt *select, int at,
 
 /* `index` is NULL for a table whose rows move. */
 static bool load_row(struct load *load, sqlite3_stmt *select, const struct table *table,
-                     GHashTable *parents, GHashTable *index, GError **error)
+                     const struct index *parents, struct index *index, GError **error)
 {
     int64_t id = sqlite3_column_int64(select, 0);
     int at = table_is_list(table) ? 1 : 0;
@@ -107,7 +147,7 @@ static bool load_row(struct load *load, sqlite3_stmt *select, const struct table
         return fail(error, "table %s has row %" PRId64 " twice", table->name, id);
     void *row = table_add(table, parent);
     if (index)
-        g_hash_table_insert(index, GSIZE_TO_POINTER(id), row);
+        index_add(index, id, row);
     for (const struct column *column = table->columns; column->name; column++)
         if (!load_column(load, select, at++, column, row))
             return fail(error, "row %" PRId64 " of table %s has an invalid %s", id, table->name,
@@ -116,7 +156,7 @@ static bool load_row(struct load *load, sqlite3_stmt *select, const struct table
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
-static bool load_table(struct load *load, const struct table *table, GHashTable *parents,
+static bool load_table(struct load *load, const struct table *table, const struct index *parents,
                        GError **error)
 {
     g_autofree char *columns = database_column_list(table);
@@ -124,9 +164,9 @@ static bool load_table(struct load *load, const struct table *table, GHashTable 
     g_autoptr(sqlite3_stmt) select = NULL;
     if (sqlite3_prepare_v2(load->db, sql, -1, &select, NULL) != SQLITE_OK)
         return database_fail(load->db, error);
-    GHashTable *index = NULL;
+    struct index *index = NULL;
     if (table->shape != SHAPE_ARRAY && table->shape != SHAPE_TEXTS) {
-        index = g_hash_table_new(NULL, NULL);
+        index = index_new();
         g_hash_table_insert(load->indexes, (void *)table, index);
     }
     int status = SQLITE_OK;
@@ -135,7 +175,7 @@ static bool load_table(struct load *load, const struct table *table, GHashTable 
             return false;
     if (status != SQLITE_DONE)
         return database_fail(load->db, error);
-    if (table->shape == SHAPE_EMBEDDED && g_hash_table_size(index) != g_hash_table_size(parents))
+    if (table->shape == SHAPE_EMBEDDED && index_size(index) != index_size(parents))
         return fail(error, "table %s lacks a row for some %s", table->name, table->parent_key);
     for (const struct table *const *child = table->children; child && *child; child++)
         if (!load_table(load, *child, index, error))
@@ -143,24 +183,38 @@ static bool load_table(struct load *load, const struct table *table, GHashTable 
     return true;
 }
 
-bool database_load(sqlite3 *db, struct profile *profile, GError **error)
+/* Has the table's rows from `first` on give way to equal ones of earlier files. */
+static void share_rows(struct load *load, const struct table *table, size_t first)
+{
+    struct index *index = g_hash_table_lookup(load->indexes, table);
+    if (load->reading->pool && g_hash_table_size(index->sparse) == 0)
+        pool_share(load->reading->pool, table, load->profile, first, index->dense);
+}
+
+bool database_load(sqlite3 *db, const struct profile_reading *reading, GError **error)
 {
     /* A view in the place of a table could run for ever. */
     sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_exec(db, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
 
-    g_autoptr(GHashTable) indexes =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
-    struct load load = {db, profile, indexes};
+    g_autoptr(GHashTable) indexes = g_hash_table_new_full(NULL, NULL, NULL, index_free);
+    struct profile *profile = reading->profile;
+    struct load load = {db, reading, profile, indexes};
     g_autoptr(GArray) old_counts = g_array_new(false, false, sizeof(size_t));
     bool loaded = true;
     for (const struct table *const *table = profile_table.children; loaded && *table; table++) {
         size_t count = table_count(*table, profile);
         g_array_append_val(old_counts, count);
         loaded = load_table(&load, *table, NULL, error);
+        if (loaded)
+            share_rows(&load, *table, count);
     }
-    for (size_t i = 0; !loaded && i < old_counts->len; i++)
-        table_truncate(profile_table.children[i], profile, g_array_index(old_counts, size_t, i));
+    for (size_t i = 0; !loaded && i < old_counts->len; i++) {
+        size_t count = g_array_index(old_counts, size_t, i);
+        if (reading->pool)
+            pool_forget(reading->pool, profile_table.children[i], profile, count);
+        table_truncate(profile_table.children[i], profile, count);
+    }
     return loaded;
 }

@@ -1,11 +1,21 @@
 #include "profile/database.h"
 
+#include "base/embed.h"
 #include "base/error.h"
 
-struct store {
+EMBED(views_schema, "user/profile/views.sql");
+
+struct database_store {
     sqlite3 *db;
-    GHashTable *ids; /* of the rows that references can point to */
-    GString *list;   /* scratch */
+    GHashTable *ids;      /* of the rows that references can point to */
+    GHashTable *progress; /* struct progress, by table */
+    GString *list;        /* scratch */
+};
+
+struct progress {
+    sqlite3_stmt *insert;
+    int64_t last_id;
+    size_t stored; /* directly under the profile: how many of the rows in memory are */
 };
 
 /* A row that has been written, as its children need it. */
@@ -14,7 +24,7 @@ struct parent {
     int64_t id;
 };
 
-static size_t id_of(const struct store *store, const void *row)
+static size_t id_of(const struct database_store *store, const void *row)
 {
     return GPOINTER_TO_SIZE(g_hash_table_lookup(store->ids, row));
 }
@@ -31,7 +41,8 @@ static void append_number(GString *text, size_t number)
     g_string_append_len(text, digits + start, (gssize)(sizeof digits - start));
 }
 
-static int bind_references(struct store *store, sqlite3_stmt *insert, int at, const GPtrArray *rows)
+static int bind_references(struct database_store *store, sqlite3_stmt *insert, int at,
+                           const GPtrArray *rows)
 {
     g_string_assign(store->list, "[");
     for (size_t i = 0; i < rows->len; i++) {
@@ -46,7 +57,7 @@ static int bind_references(struct store *store, sqlite3_stmt *insert, int at, co
     return sqlite3_bind_text(insert, at, store->list->str, (int)store->list->len, SQLITE_TRANSIENT);
 }
 
-static int bind_column(struct store *store, sqlite3_stmt *insert, int at,
+static int bind_column(struct database_store *store, sqlite3_stmt *insert, int at,
                        const struct column *column, const void *row)
 {
     const void *field = column_field(column, row);
@@ -75,8 +86,9 @@ static int bind_column(struct store *store, sqlite3_stmt *insert, int at,
     g_assert_not_reached();
 }
 
-static bool insert_row(struct store *store, sqlite3_stmt *insert, const struct table *table,
-                       struct parent self, int64_t parent_id, GError **error)
+static bool insert_row(struct database_store *store, sqlite3_stmt *insert,
+                       const struct table *table, struct parent self, int64_t parent_id,
+                       GError **error)
 {
     int at = 1;
     if (table_is_list(table))
@@ -112,24 +124,42 @@ static sqlite3_stmt *prepare_insert(sqlite3 *db, const struct table *table)
     return insert;
 }
 
-/* Writes the rows of all `parents`, and lists them in `written` if they have children. */
-static bool insert_rows(struct store *store, const struct table *table, const GArray *parents,
-                        GArray *written, GError **error)
+static struct progress *progress_of(const struct database_store *store, const struct table *table)
 {
-    g_autoptr(sqlite3_stmt) insert = prepare_insert(store->db, table);
-    if (!insert)
-        return database_fail(store->db, error);
-    int64_t count = 0;
+    return g_hash_table_lookup(store->progress, table);
+}
+
+/* Writes the new rows of all `parents`, and lists them in `written` if they have children. */
+static bool insert_rows(struct database_store *store, const struct table *table,
+                        const GArray *parents, GArray *written, GError **error)
+{
+    struct progress *progress = progress_of(store, table);
     for (size_t p = 0; p < parents->len; p++) {
         struct parent parent = g_array_index(parents, struct parent, p);
-        for (size_t i = 0; i < table_count(table, parent.row); i++) {
+        size_t count = table_count(table, parent.row);
+        for (size_t i = progress->stored; i < count; i++) {
             struct parent self = {table_row(table, parent.row, i),
-                                  table_is_list(table) ? ++count : parent.id};
-            if (!insert_row(store, insert, table, self, parent.id, error))
+                                  table_is_list(table) ? ++progress->last_id : parent.id};
+            if (!insert_row(store, progress->insert, table, self, parent.id, error))
                 return false;
             if (table->children)
                 g_array_append_val(written, self);
         }
+        if (!table->parent_key)
+            progress->stored = count;
+    }
+    return true;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
+static bool store_children(struct database_store *store, const struct table *table,
+                           const GArray *rows, GError **error)
+{
+    for (const struct table *const *child = table->children; child && *child; child++) {
+        g_autoptr(GArray) written = g_array_new(false, false, sizeof(struct parent));
+        if (!insert_rows(store, *child, rows, written, error) ||
+            !store_children(store, *child, written, error))
+            return false;
     }
     return true;
 }
@@ -140,31 +170,64 @@ static bool execute(sqlite3 *db, const char *sql, GError **error)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
-static bool store_children(struct store *store, const struct table *table, const GArray *rows,
-                           GError **error)
+static bool create_tables(struct database_store *store, const struct table *table, GError **error)
 {
-    for (const struct table *const *next = table->children; next && *next; next++) {
-        const struct table *child = *next;
-        g_autoptr(GArray) written = g_array_new(false, false, sizeof(struct parent));
-        if (child->schema && !execute(store->db, child->schema, error))
+    if (table->schema && !execute(store->db, table->schema, error))
+        return false;
+    for (const struct table *const *child = table->children; child && *child; child++) {
+        if (!create_tables(store, *child, error))
             return false;
-        if (!insert_rows(store, child, rows, written, error) ||
-            !store_children(store, child, written, error))
-            return false;
+        struct progress *progress = g_new0(struct progress, 1);
+        g_hash_table_insert(store->progress, (void *)*child, progress);
+        progress->insert = prepare_insert(store->db, *child);
+        if (!progress->insert)
+            return database_fail(store->db, error);
     }
     return true;
 }
 
-bool database_store(sqlite3 *db, const struct profile *profile, GError **error)
+static void progress_free(void *progress)
 {
-    g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
-    g_autoptr(GString) list = g_string_new(NULL);
-    struct store store = {db, ids, list};
-    g_autoptr(GArray) root = g_array_new(false, false, sizeof(struct parent));
-    g_array_append_vals(root, &(struct parent){.row = profile}, 1);
+    sqlite3_finalize(((struct progress *)progress)->insert);
+    g_free(progress);
+}
+
+struct database_store *database_store_begin(sqlite3 *db, GError **error)
+{
+    g_autoptr(DatabaseStore) store = g_new(struct database_store, 1);
+    *store = (struct database_store){db, g_hash_table_new(NULL, NULL),
+                                     g_hash_table_new_full(NULL, NULL, NULL, progress_free),
+                                     g_string_new(NULL)};
     g_autofree char *begin = g_strdup_printf(
         "PRAGMA journal_mode = OFF; BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d",
         PROFILE_APPLICATION_ID, PROFILE_FORMAT_VERSION);
-    return execute(db, begin, error) && execute(db, profile_table.schema, error) &&
-           store_children(&store, &profile_table, root, error) && execute(db, "COMMIT", error);
+    if (!execute(db, begin, error) || !create_tables(store, &profile_table, error))
+        return NULL;
+    return g_steal_pointer(&store);
+}
+
+bool database_store_add(struct database_store *store, const struct profile *profile, GError **error)
+{
+    g_autoptr(GArray) root = g_array_new(false, false, sizeof(struct parent));
+    g_array_append_vals(root, &(struct parent){.row = profile}, 1);
+    return store_children(store, &profile_table, root, error);
+}
+
+void database_store_release(struct database_store *store, struct profile *profile)
+{
+    table_truncate(&process_table, profile, 0);
+    progress_of(store, &process_table)->stored = 0;
+}
+
+bool database_store_commit(struct database_store *store, GError **error)
+{
+    return execute(store->db, views_schema, error) && execute(store->db, "COMMIT", error);
+}
+
+void database_store_free(struct database_store *store)
+{
+    g_hash_table_unref(store->ids);
+    g_hash_table_unref(store->progress);
+    g_string_free(store->list, true);
+    g_free(store);
 }

@@ -1,7 +1,7 @@
 /* The profile as one SQLite file. docs/profile-format.md describes its tables. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/pool.h"
 
 #include <sys/types.h>
 
@@ -22,5 +22,26 @@ bool profile_check_writable(const char *path, GError **error);
 bool profile_write(const struct profile *profile, const char *path, struct file_owner owner,
                    GError **error);
 
+/* The same in steps, for a file that is larger than what should be in memory at once. */
+struct profile_writer *profile_writer_open(const char *path, GError **error);
+/* Writes what `profile` has gained since the last call, and frees its processes. */
+bool profile_writer_drain(struct profile_writer *writer, struct profile *profile, GError **error);
+/* `notes` are sentences on what the file lacks, which its first run gets. */
+bool profile_writer_finish(struct profile_writer *writer, const GPtrArray *notes, GError **error);
+void profile_writer_free(struct profile_writer *writer);
+typedef struct profile_writer ProfileWriter;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileWriter, profile_writer_free)
+
 /* Adds the file's contents to `profile`, which a failure leaves as it was. */
 bool profile_read(struct profile *profile, const char *path, GError **error);
+
+/* How one of many files is read. */
+struct profile_reading {
+    struct profile *profile;
+    struct pool *pool; /* of the files read so far; may be NULL */
+};
+
+bool profile_read_into(const struct profile_reading *reading, const char *path, GError **error);
+
+/* Whether it is a regular file that starts like a profile. */
+bool profile_recognize(const char *path);

@@ -1,4 +1,4 @@
-/* SQLite gets the file's bytes and not its path: any name works, and nothing is locked. */
+/* Nothing is locked: a profile is replaced by a rename, and never changed in place. */
 #include "profile/file.h"
 
 #include "base/error.h"
@@ -8,6 +8,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+
+/* A larger file is not copied into memory, unless it comes through a pipe. */
+#define LARGEST_IMAGE (64 << 20)
 
 /* The start of every SQLite file. Numbers are big-endian. */
 struct header {
@@ -51,50 +55,74 @@ static uint64_t stated_size(const struct header *header)
     return (page_size == 1 ? 65536 : page_size) * GUINT32_FROM_BE(header->page_count);
 }
 
-static bool read_image(FILE *file, GByteArray *image, GError **error)
+static bool check_size(uint64_t size, const struct header *header, GError **error)
 {
-    struct header header = {0};
-    size_t length = fread(&header, 1, sizeof header, file);
-    if (!ferror(file) && !check_header(&header, length, error))
-        return false;
-    uint64_t size = stated_size(&header);
-    if (size > G_MAXINT32)
-        return fail(error, "the file is damaged: it claims to have %" PRIu64 " bytes", size);
-    /* An SQLite browser may have left it in WAL mode, which does not work in memory. */
-    header.write_version = header.read_version = 1;
-    g_byte_array_append(image, (const uint8_t *)&header, length);
-    uint8_t block[16384];
-    while (image->len < size && (length = fread(block, 1, sizeof block, file)) > 0)
-        g_byte_array_append(image, block, length);
-    if (ferror(file))
-        return fail(error, "%s", g_strerror(errno));
-    if (image->len < size)
-        return fail(error, "the file is truncated: it has %u of %" PRIu64 " bytes", image->len,
-                    size);
-    return true;
+    return size >= stated_size(header) ||
+           fail(error, "the file is truncated: it has %" PRIu64 " of %" PRIu64 " bytes", size,
+                stated_size(header));
 }
 
-static bool load_image(struct profile *profile, GByteArray *image, GError **error)
+static bool open_image(sqlite3 **db, FILE *file, struct header header, GError **error)
 {
+    size_t size = MAX(stated_size(&header), sizeof header);
+    unsigned char *image = sqlite3_malloc64(size);
+    if (!image)
+        return fail(error, "its %zu bytes do not fit in memory", size);
+    /* An SQLite browser may have left it in WAL mode, which does not work in memory. */
+    header.write_version = header.read_version = 1;
+    memcpy(image, &header, sizeof header);
+    size_t length = sizeof header + fread(image + sizeof header, 1, size - sizeof header, file);
+    bool whole =
+        ferror(file) ? fail(error, "%s", g_strerror(errno)) : check_size(length, &header, error);
+    if (!whole || !database_open_memory(db, error)) {
+        sqlite3_free(image);
+        return false;
+    }
+    unsigned flags = SQLITE_DESERIALIZE_READONLY | SQLITE_DESERIALIZE_FREEONCLOSE;
+    return sqlite3_deserialize(*db, "main", image, (int64_t)size, (int64_t)size, flags) ==
+               SQLITE_OK ||
+           database_fail(*db, error);
+}
+
+static bool open_database(sqlite3 **db, FILE *file, const char *path, GError **error)
+{
+    struct header header = {0};
+    struct stat status;
+    size_t length = fread(&header, 1, sizeof header, file);
+    if (ferror(file) || fstat(fileno(file), &status) != 0)
+        return fail(error, "%s", g_strerror(errno));
+    if (!check_header(&header, length, error))
+        return false;
+    if (stated_size(&header) <= LARGEST_IMAGE || !S_ISREG(status.st_mode))
+        return open_image(db, file, header, error);
+    return check_size(status.st_size, &header, error) &&
+           database_open(db, path, "immutable=1", error);
+}
+
+bool profile_read_into(const struct profile_reading *reading, const char *path, GError **error)
+{
+    g_autoptr(FILE) file = fopen(path, "rbe");
+    if (!file)
+        return fail_errno(error, errno, "cannot read %s", path);
     g_autoptr(sqlite3) db = NULL;
-    if (sqlite3_open(":memory:", &db) != SQLITE_OK ||
-        sqlite3_deserialize(db, "main", image->data, image->len, image->len,
-                            SQLITE_DESERIALIZE_READONLY) != SQLITE_OK)
-        return database_fail(db, error);
-    if (database_load(db, profile, error))
-        return true;
-    g_prefix_error(error, "the file is damaged: ");
+    if (open_database(&db, file, path, error)) {
+        if (database_load(db, reading, error))
+            return true;
+        g_prefix_error(error, "the file is damaged: ");
+    }
+    g_prefix_error(error, "cannot read %s: ", path);
     return false;
 }
 
 bool profile_read(struct profile *profile, const char *path, GError **error)
 {
-    g_autoptr(FILE) file = fopen(path, "rbe");
-    if (!file)
-        return fail_errno(error, errno, "cannot read %s", path);
-    g_autoptr(GByteArray) image = g_byte_array_new();
-    if (read_image(file, image, error) && load_image(profile, image, error))
-        return true;
-    g_prefix_error(error, "cannot read %s: ", path);
-    return false;
+    return profile_read_into(&(struct profile_reading){.profile = profile}, path, error);
+}
+
+bool profile_recognize(const char *path)
+{
+    g_autoptr(FILE) file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
+    struct header header;
+    return file && fread(&header, sizeof header, 1, file) == 1 &&
+           GUINT32_FROM_BE(header.application_id) == PROFILE_APPLICATION_ID;
 }

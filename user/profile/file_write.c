@@ -1,6 +1,6 @@
 /*
- * SQLite builds the file in memory and never sees its path. So it takes no lock, and nobody can
- * swap the new file for a link between its creation and its use.
+ * For a trace, which may run as root, SQLite builds the file in memory and never sees its path. So
+ * nobody can swap the new file for a link between its creation and its use.
  */
 #include "profile/file.h"
 
@@ -84,12 +84,15 @@ static bool build_in_memory(sqlite3 **db, const struct profile *profile, GError 
 {
     /* Unlike plain ":memory:", a deserialized database is one block, to be written with no copy. */
     unsigned flags = SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE;
-    if (sqlite3_open(":memory:", db) != SQLITE_OK ||
-        sqlite3_deserialize(*db, "main", NULL, 0, 0, flags) != SQLITE_OK)
+    if (!database_open_memory(db, error))
+        return false;
+    if (sqlite3_deserialize(*db, "main", NULL, 0, 0, flags) != SQLITE_OK)
         return database_fail(*db, error);
     sqlite3_int64 limit = MAX_FILE_BYTES;
     sqlite3_file_control(*db, "main", SQLITE_FCNTL_SIZE_LIMIT, &limit);
-    return database_store(*db, profile, error);
+    g_autoptr(DatabaseStore) store = database_store_begin(*db, error);
+    return store && database_store_add(store, profile, error) &&
+           database_store_commit(store, error);
 }
 
 static bool write_image(int fd, sqlite3 *db)
@@ -111,6 +114,14 @@ static bool give_away(int fd, struct file_owner owner)
     return fchown(fd, owner.uid, owner.gid) == 0 || errno == EPERM || errno == EINVAL;
 }
 
+static bool draft_publish(struct draft *draft, const char *path, GError **error)
+{
+    if (fsync(draft->fd) != 0 || rename(draft->path, path) != 0)
+        return fail_errno(error, errno, "cannot write %s", path);
+    g_clear_pointer(&draft->path, g_free);
+    return true;
+}
+
 bool profile_write(const struct profile *profile, const char *path, struct file_owner owner,
                    GError **error)
 {
@@ -124,9 +135,68 @@ bool profile_write(const struct profile *profile, const char *path, struct file_
     g_auto(Draft) draft = {.fd = -1};
     if (!draft_open(&draft, path, error))
         return false;
-    if (!write_image(draft.fd, db) || !give_away(draft.fd, owner) || fsync(draft.fd) != 0 ||
-        rename(draft.path, path) != 0)
+    if (!write_image(draft.fd, db) || !give_away(draft.fd, owner))
         return fail_errno(error, errno, "cannot write %s", path);
-    g_clear_pointer(&draft.path, g_free);
+    return draft_publish(&draft, path, error);
+}
+
+struct profile_writer {
+    char *path;
+    struct draft draft;
+    sqlite3 *db;
+    struct database_store *store;
+};
+
+static bool blame_file(const struct profile_writer *writer, GError **error)
+{
+    g_prefix_error(error, "cannot write %s: ", writer->path);
+    return false;
+}
+
+struct profile_writer *profile_writer_open(const char *path, GError **error)
+{
+    g_autoptr(ProfileWriter) writer = g_new(struct profile_writer, 1);
+    *writer = (struct profile_writer){.path = g_strdup(path), .draft.fd = -1};
+    if (!draft_open(&writer->draft, path, error))
+        return NULL;
+    if (database_open(&writer->db, writer->draft.path, "nolock=1", error))
+        writer->store = database_store_begin(writer->db, error);
+    return writer->store || blame_file(writer, error) ? g_steal_pointer(&writer) : NULL;
+}
+
+bool profile_writer_drain(struct profile_writer *writer, struct profile *profile, GError **error)
+{
+    if (!database_store_add(writer->store, profile, error))
+        return blame_file(writer, error);
+    database_store_release(writer->store, profile);
     return true;
+}
+
+static bool add_notes(sqlite3 *db, const GPtrArray *notes, GError **error)
+{
+    for (size_t i = 0; i < notes->len; i++) {
+        char *sql = sqlite3_mprintf(
+            "INSERT INTO run_note (run_id, text) SELECT id, %Q FROM run LIMIT 1", notes->pdata[i]);
+        int status = sqlite3_exec(db, sql, NULL, NULL, NULL);
+        sqlite3_free(sql);
+        if (status != SQLITE_OK)
+            return database_fail(db, error);
+    }
+    return true;
+}
+
+bool profile_writer_finish(struct profile_writer *writer, const GPtrArray *notes, GError **error)
+{
+    if (!add_notes(writer->db, notes, error) || !database_store_commit(writer->store, error))
+        return blame_file(writer, error);
+    return draft_publish(&writer->draft, writer->path, error);
+}
+
+void profile_writer_free(struct profile_writer *writer)
+{
+    g_clear_pointer(&writer->store, database_store_free);
+    sqlite3_close(writer->db);
+    draft_clear(&writer->draft);
+    g_free(writer->path);
+    g_free(writer);
 }

@@ -1,0 +1,26 @@
+/* The profiles that a command line names as files, directories and patterns, read as one job. */
+#pragma once
+
+#include "profile/file.h"
+
+struct inputs {
+    GPtrArray *paths;  /* each file once */
+    GPtrArray *unread; /* why each file or word that gave nothing did not */
+    size_t read;       /* how many of the files have been */
+    struct profile_reading reading;
+    GHashTable *runs;  /* struct known_run, by a process that it traced */
+    GHashTable *ranks; /* the file that has each rank */
+    bool mixed;        /* the user has been told that two files have one rank */
+};
+
+/* Finds the files of `count` words. Like inputs_read(), it complains of what it cannot use. */
+struct inputs *inputs_new(char *const *words, size_t count);
+void inputs_free(struct inputs *inputs);
+typedef struct inputs Inputs;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inputs, inputs_free)
+
+/* Adds one of the files to `reading.profile`, without the runs that an earlier one had. */
+void inputs_read(struct inputs *inputs, size_t index);
+
+/* Returns whether any could be read. */
+bool inputs_read_all(struct inputs *inputs);

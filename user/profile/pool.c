@@ -1,0 +1,129 @@
+#include "profile/pool.h"
+
+#include <string.h>
+
+/* A profile has one copy of each text, and pooled rows point to pooled rows: pointers compare. */
+
+static guint mix(guint hash, uint64_t value)
+{
+    return (guint)(((hash ^ value) * 0x9e3779b97f4a7c15) >> 32);
+}
+
+static guint hash_object(const void *row)
+{
+    return g_direct_hash(((const struct profile_object *)row)->path);
+}
+
+static gboolean equal_objects(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct profile_object)) == 0;
+}
+
+static guint hash_frame(const void *row)
+{
+    const struct profile_frame *frame = row;
+    return mix(g_direct_hash(frame->object), frame->offset);
+}
+
+static bool equal_elements(const void *a, size_t a_count, const void *b, size_t b_count,
+                           size_t size)
+{
+    return a_count == b_count && (a_count == 0 || memcmp(a, b, a_count * size) == 0);
+}
+
+/* One host may have had debug information that another lacked. */
+static gboolean equal_frames(const void *left, const void *right)
+{
+    const struct profile_frame *a = left;
+    const struct profile_frame *b = right;
+    return a->object == b->object && a->offset == b->offset &&
+           equal_elements(a->locations->data, a->locations->len, b->locations->data,
+                          b->locations->len, sizeof(struct profile_location));
+}
+
+static guint hash_stack(const void *row)
+{
+    const GPtrArray *frames = ((const struct profile_stack *)row)->frames;
+    guint hash = 0;
+    for (size_t i = 0; i < frames->len; i++)
+        hash = mix(hash, (uintptr_t)frames->pdata[i]);
+    return hash;
+}
+
+static gboolean equal_stacks(const void *left, const void *right)
+{
+    const struct profile_stack *a = left;
+    const struct profile_stack *b = right;
+    return a->truncated == b->truncated &&
+           equal_elements(a->frames->pdata, a->frames->len, b->frames->pdata, b->frames->len,
+                          sizeof(void *));
+}
+
+static const struct kind {
+    size_t offset; /* of its rows in the profile */
+    GHashFunc hash;
+    GEqualFunc equal;
+} kinds[] = {
+    {offsetof(struct profile, objects), hash_object, equal_objects},
+    {offsetof(struct profile, frames), hash_frame, equal_frames},
+    {offsetof(struct profile, stacks), hash_stack, equal_stacks},
+};
+
+struct pool {
+    GHashTable *rows[G_N_ELEMENTS(kinds)];
+};
+
+struct pool *pool_new(void)
+{
+    struct pool *pool = g_new(struct pool, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        pool->rows[i] = g_hash_table_new(kinds[i].hash, kinds[i].equal);
+    return pool;
+}
+
+void pool_free(struct pool *pool)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        g_hash_table_unref(pool->rows[i]);
+    g_free(pool);
+}
+
+static GHashTable *rows_of(struct pool *pool, const struct table *table)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        if (kinds[i].offset == table->offset)
+            return pool->rows[i];
+    return NULL;
+}
+
+void pool_share(struct pool *pool, const struct table *table, struct profile *profile, size_t first,
+                GPtrArray *replacements)
+{
+    GHashTable *pooled = rows_of(pool, table);
+    if (!pooled)
+        return;
+    GPtrArray *rows = G_STRUCT_MEMBER(GPtrArray *, profile, table->offset);
+    size_t kept = first;
+    for (size_t i = first; i < rows->len; i++) {
+        void *row = rows->pdata[i];
+        void *known = g_hash_table_lookup(pooled, row);
+        replacements->pdata[i - first] = known ? known : row;
+        if (!known) {
+            g_hash_table_add(pooled, row);
+            rows->pdata[i] = rows->pdata[kept];
+            rows->pdata[kept++] = row;
+        }
+    }
+    table_truncate(table, profile, kept);
+}
+
+void pool_forget(struct pool *pool, const struct table *table, const struct profile *profile,
+                 size_t first)
+{
+    GHashTable *pooled = rows_of(pool, table);
+    for (size_t i = first; pooled && i < table_count(table, profile); i++) {
+        void *row = table_row(table, profile, i);
+        if (g_hash_table_lookup(pooled, row) == row)
+            g_hash_table_remove(pooled, row);
+    }
+}
