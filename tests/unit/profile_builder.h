@@ -120,8 +120,8 @@ static inline struct profile_process *build_rank(struct profile *profile, int64_
     APPEND(process->heap->sizes, profile_size_bin, 2 * MIB, 1, 2 * MIB);
     APPEND(process->heap->sizes, profile_size_bin, 8 * MIB, 1, 6 * MIB);
     struct profile_mpi *mpi = profile_add_mpi(process);
-    APPEND(mpi->routines, profile_routine, "MPI_Init", 1, 50 * MS, PROFILE_UNKNOWN, 0);
-    APPEND(mpi->routines, profile_routine, "MPI_Send", 2000, 200 * MS, PROFILE_UNKNOWN, 0);
+    APPEND(mpi->routines, profile_routine, "MPI_Init", 1, 50 * MS, .bytes = PROFILE_UNKNOWN);
+    APPEND(mpi->routines, profile_routine, "MPI_Send", 2000, 200 * MS, .bytes = PROFILE_UNKNOWN);
     struct profile_sharing *sharing = profile_add_sharing(process);
     sharing->period_ns = MS;
     sharing->samples = 900;
