@@ -174,11 +174,17 @@ static void limit_depth(GArray *steps, size_t depth)
     }
 }
 
-GArray *steps_from_stack(const struct profile_stack *stack, const char *executable, size_t depth,
-                         GHashTable *names)
+GArray *steps_whole(const struct profile_stack *stack, const char *executable, GHashTable *names)
 {
     GArray *steps = expand(stack, executable, names);
     drop_start_up(steps, stack->truncated);
+    return steps;
+}
+
+GArray *steps_from_stack(const struct profile_stack *stack, const char *executable, size_t depth,
+                         GHashTable *names)
+{
+    GArray *steps = steps_whole(stack, executable, names);
     drop_plumbing(steps);
     collapse_recursion(steps);
     if (steps->len > depth)

@@ -24,5 +24,8 @@ GHashTable *step_names_new(void);
 GArray *steps_from_stack(const struct profile_stack *stack, const char *executable, size_t depth,
                          GHashTable *names);
 
+/* Every struct step up to main() or a thread's function, with recursion and plumbing. */
+GArray *steps_whole(const struct profile_stack *stack, const char *executable, GHashTable *names);
+
 /* The index of the one step that says most. There must be at least one. */
 size_t steps_most_telling(const GArray *steps);

@@ -82,12 +82,16 @@ static void append(struct page *page, enum style style, const char *text, const 
     page->column += terminal_width(part);
 }
 
+static int room_left(const struct page *page)
+{
+    return page->prose ? INT_MAX : PAGE_WIDTH - page->column;
+}
+
 void page_put(struct page *page, enum style style, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *text =
-        page_fit(page, format_list(page, format, arguments), PAGE_WIDTH - page->column);
+    const char *text = page_fit(page, format_list(page, format, arguments), room_left(page));
     va_end(arguments);
     append(page, style, text, strchr(text, 0));
 }
@@ -114,7 +118,7 @@ void page_flow(struct page *page, int indent, enum style style, const char *form
     glue_quantities(text);
     for (const char *rest = text; *rest;) {
         page_move_to(page, indent);
-        const char *end = end_within(rest, PAGE_WIDTH - page->column);
+        const char *end = end_within(rest, room_left(page));
         if (*end && *end != ' ') {
             const char *space = memrchr(rest, ' ', end - rest);
             /* Only a word that is longer than a whole line is split. */

@@ -26,6 +26,7 @@ struct page {
     int column;
     bool colour;
     bool unicode;
+    bool prose; /* for another format to lay out: a line has no edge, and charts are left out */
 };
 
 /* Colour follows from `out`. */

@@ -99,7 +99,7 @@ static void write_details(const struct text *text)
     }
 }
 
-static void write_findings(const struct text *text)
+void text_findings(const struct text *text)
 {
     text_heap_finding(text);
     if (text->options->moment == AT_END) {
@@ -128,7 +128,7 @@ static void write_page(struct page *page, const struct job *job,
         write_title(text);
         text_warnings(text, caveats);
         page_gap(page);
-        write_findings(text);
+        text_findings(text);
         text_principal_table(text);
         write_details(text);
         text_other_processes(text);

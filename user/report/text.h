@@ -31,6 +31,9 @@ void text_warnings(const struct text *text, const struct caveats *caveats);
 /* All other limits of the figures. These go last. */
 void text_notes(const struct text *text, const struct caveats *caveats);
 
+/* Every collector's finding, a line each. */
+void text_findings(const struct text *text);
+
 /* The table of the principal processes, and the rest in short. */
 void text_principal_table(const struct text *text);
 void text_other_processes(const struct text *text);

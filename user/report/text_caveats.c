@@ -25,7 +25,7 @@ static void write_shortage(struct page *page, const struct shortage *shortage)
                   shortage->cgroup ? shortage->cgroup : "");
     page_end_line(page);
     int64_t highest = series_highest(shortage->total);
-    if (highest > 0) {
+    if (highest > 0 && !page->prose) {
         struct time_span span = {0, shortage->duration_ns};
         page_flow(page, 0, STYLE_PLAIN,
                   "The traced processes together reached about %s resident (shared pages count in "
