@@ -3,6 +3,7 @@
 #include "base/embed.h"
 #include "profile/heap.h"
 #include "profile/mpi.h"
+#include "profile/pages.h"
 #include "profile/sharing.h"
 #include "profile/table.h"
 
@@ -199,8 +200,8 @@ static const struct column process_columns[] = {
 };
 
 static const struct table *const process_children[] = {
-    &thread_table, &process_note_table, &resident_table, &heap_table, &mpi_table, &sharing_table,
-    NULL};
+    &thread_table, &process_note_table, &resident_table, &heap_table,
+    &mpi_table,    &sharing_table,      &pages_table,    NULL};
 
 const struct table process_table = {
     .name = "process",

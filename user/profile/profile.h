@@ -137,6 +137,7 @@ struct profile_process {
     struct profile_heap *heap;
     struct profile_mpi *mpi;
     struct profile_sharing *sharing;
+    struct profile_pages *pages;
 };
 
 struct profile *profile_new(void);
