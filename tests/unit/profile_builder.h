@@ -126,6 +126,6 @@ static inline struct profile_process *build_rank(struct profile *profile, int64_
     sharing->period_ns = MS;
     sharing->samples = 900;
     sharing->samples_with_address = 600;
-    APPEND(sharing->pairs, profile_thread_pair, pid, pid + 1, 25, 75);
+    APPEND(sharing->pairs, profile_pair, pid, pid + 1, 25, 75);
     return process;
 }

@@ -80,14 +80,14 @@ static void test_a_matrix_of_many_threads_keeps_the_busiest(G_GNUC_UNUSED void *
     struct profile_process *process = build_rank(profile, 0);
     for (int tid = 1000; tid < 6000; tid++)
         APPEND(process->threads, profile_thread, tid, NULL);
-    APPEND(process->sharing->pairs, profile_thread_pair, 4000, 7000, 500, 1);
-    g_autoptr(ThreadMatrix) matrix = thread_matrix_new(process, 2);
-    assert_int_equal(g_array_index(matrix->threads, struct profile_thread, 0).tid, 4000);
-    assert_int_equal(matrix->omitted_threads, 2 + 5000 + 1 - 2);
-    assert_int_equal(thread_matrix_cell(matrix, 1, 0).true_samples, 500);
-    assert_int_equal(thread_matrix_cell(matrix, 0, 1).false_samples, 1);
-    g_autoptr(ThreadMatrix) roomy = thread_matrix_new(process, 100);
-    assert_int_equal(roomy->threads->len, 4);
+    APPEND(process->sharing->pairs, profile_pair, 4000, 7000, 500, 1);
+    g_autoptr(Matrix) matrix = matrix_of_threads(process, process->sharing->pairs, 2);
+    assert_int_equal(matrix_member(matrix, 0)->id, 4000);
+    assert_int_equal(matrix->omitted, 2 + 5000 + 1 - 2);
+    assert_int_equal(matrix_cell(matrix, 1, 0).true_samples, 500);
+    assert_int_equal(matrix_cell(matrix, 0, 1).false_samples, 1);
+    g_autoptr(Matrix) roomy = matrix_of_threads(process, process->sharing->pairs, 100);
+    assert_int_equal(roomy->members->len, 4);
 }
 
 static void test_resampling_loses_neither_peak_nor_end(G_GNUC_UNUSED void **state)
