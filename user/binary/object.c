@@ -48,7 +48,7 @@ static bool read_segments(struct object *object, GError **error)
     return true;
 }
 
-struct object *object_open(int fd, const char *path, GError **error)
+struct object *object_open_for_names(int fd, const char *path, GError **error)
 {
     struct object *object = g_new0(struct object, 1);
     object->fd = fd;
@@ -56,11 +56,19 @@ struct object *object_open(int fd, const char *path, GError **error)
     object->segments = g_array_new(false, false, sizeof(Elf64_Phdr));
     object->caches = g_array_new(false, false, sizeof(struct cached));
     object->elf = elf_file_begin(fd, path, error);
-    if (!object->elf || !read_segments(object, error)) {
+    if (!object->elf) {
         object_close(object);
         return NULL;
     }
     object->build_id = elf_file_build_id(object->elf);
+    return object;
+}
+
+struct object *object_open(int fd, const char *path, GError **error)
+{
+    struct object *object = object_open_for_names(fd, path, error);
+    if (object && !read_segments(object, error))
+        g_clear_pointer(&object, object_close);
     return object;
 }
 

@@ -22,6 +22,8 @@ struct symbol {
 
 /* Takes over `fd`, also on failure. `path` is the name that reports show. Reads headers only. */
 struct object *object_open(int fd, const char *path, GError **error);
+/* The same for a symbolizer alone. A debug file keeps the headers of segments that it lacks. */
+struct object *object_open_for_names(int fd, const char *path, GError **error);
 void object_close(struct object *object);
 
 int object_fd(const struct object *object);

@@ -7,8 +7,6 @@
 #include "binary/source.h"
 #include "binary/symbol_table.h"
 
-#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
-
 struct answer {
     uint64_t address;
     GArray *locations;

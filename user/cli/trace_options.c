@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "cli/arguments.h"
+#include "cli/commands.h"
 
 #include <getopt.h>
 
@@ -29,7 +30,7 @@ enum {
 static const char usage[] =
     "Usage: memtrace [OPTION...] -- COMMAND [ARGUMENT...]\n"
     "       memtrace [OPTION...] -p PID[,PID...]\n"
-    "       memtrace report [OPTION...] FILE...\n"
+    "       memtrace report|merge|diff|... [OPTION...] FILE...\n"
     "Trace a program's memory, its MPI calls and its threads' sharing of cache lines.\n"
     "\n"
     "  -p, --pid PID[,PID...]   attach to running processes, until Ctrl-C or their exit\n"
@@ -46,7 +47,7 @@ static const char usage[] =
     "      --buffer-size SIZE   of the ring buffer (default: 16M)\n"
     "      --no-holds           never use ptrace, for programs that use it themselves\n"
     "      --attach-method HOW  multi or perf uprobes (default: the better that works)\n"
-    "  -h, --help               show this help; `memtrace report --help` shows the rest\n"
+    "  -h, --help               show this help\n"
     "      --version            show the version\n";
 
 static const char usage_end[] =
@@ -57,6 +58,8 @@ char *trace_usage(const TraceOptions *options)
 {
     GString *text = g_string_new(usage);
     collectors_append_help(&options->collectors, text);
+    g_autofree char *commands = commands_describe();
+    g_string_append_printf(text, "\nOther commands, each with a --help of its own:\n%s", commands);
     return g_string_free(g_string_append(text, usage_end), false);
 }
 

@@ -1,11 +1,12 @@
 #include "trace/snapshot.h"
 
+#include "trace/locations.h"
+
 struct snapshot {
     struct profile *profile;
     GPtrArray *paths;   /* in the order of the profile's stacks */
     GHashTable *stored; /* each path, frame and object to its counterpart in the profile */
-    struct symbolizer *symbolizer;
-    struct excerpts *excerpts;
+    struct locator locator;
 };
 
 struct snapshot *snapshot_new(void)
@@ -47,29 +48,6 @@ static const struct profile_object *store_object(struct snapshot *snapshot,
     return stored;
 }
 
-static void store_locations(struct snapshot *snapshot, const struct frame *frame, GArray *stored)
-{
-    struct profile *profile = snapshot->profile;
-    const GArray *locations =
-        symbolizer_locate(snapshot->symbolizer, frame->object, frame->address);
-    for (unsigned i = 0; i < locations->len; i++) {
-        const struct source_location *at = &g_array_index(locations, struct source_location, i);
-        if (locations->len == 1 && !at->function && !at->file)
-            return;
-        const char *source =
-            snapshot->excerpts && at->file
-                ? excerpts_line(snapshot->excerpts, frame->object, at->file, at->line)
-                : NULL;
-        struct profile_location location = {
-            .function = profile_text(profile, at->function),
-            .file = profile_text(profile, at->file),
-            .line = at->line > 0 ? at->line : PROFILE_UNKNOWN,
-            .source = profile_text(profile, source),
-        };
-        g_array_append_val(stored, location);
-    }
-}
-
 static struct profile_frame *store_frame(struct snapshot *snapshot, const struct frame *frame)
 {
     struct profile_frame *stored = g_hash_table_lookup(snapshot->stored, frame);
@@ -79,7 +57,7 @@ static struct profile_frame *store_frame(struct snapshot *snapshot, const struct
     stored->offset = frame->address;
     if (frame->object) {
         stored->object = store_object(snapshot, frame->object);
-        store_locations(snapshot, frame, stored->locations);
+        locations_store(&snapshot->locator, frame->object, frame->address, stored->locations);
     }
     g_hash_table_insert(snapshot->stored, (void *)frame, stored);
     return stored;
@@ -88,8 +66,7 @@ static struct profile_frame *store_frame(struct snapshot *snapshot, const struct
 struct profile *snapshot_finish(struct snapshot *snapshot, struct symbolizer *symbolizer,
                                 struct excerpts *excerpts)
 {
-    snapshot->symbolizer = symbolizer;
-    snapshot->excerpts = excerpts;
+    snapshot->locator = (struct locator){snapshot->profile, symbolizer, excerpts};
     for (unsigned i = 0; i < snapshot->paths->len; i++) {
         const struct path *path = snapshot->paths->pdata[i];
         struct profile_stack *stack = g_hash_table_lookup(snapshot->stored, path);
