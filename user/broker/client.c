@@ -192,6 +192,19 @@ bool broker_start_sampler(struct broker *broker, uint32_t key, struct sampler sa
     return ask(broker, -1, error);
 }
 
+unsigned broker_watch(struct broker *broker, uint32_t key, const char *program, pid_t tid,
+                      const struct wire_watch *watch, uint32_t *group, GError **error)
+{
+    struct request *request = prepare(broker, REQUEST_WATCH, key);
+    g_strlcpy(request->name, program, sizeof(request->name));
+    request->tid = tid;
+    request->watch = *watch;
+    if (!ask(broker, -1, error))
+        return 0;
+    *group = broker->reply.group;
+    return broker->reply.links;
+}
+
 void broker_remove_group(struct broker *broker, uint32_t key, uint32_t group)
 {
     prepare(broker, REQUEST_REMOVE, key)->group = group;

@@ -46,4 +46,7 @@ bool broker_place_probes(struct broker *broker, uint32_t key, const char *progra
                          const GArray *probes, uint32_t *group, GError **error);
 bool broker_start_sampler(struct broker *broker, uint32_t key, struct sampler sampler, pid_t tid,
                           GError **error);
+/* Returns how many of the watchpoints, from the first, found a debug register; 0 with an error. */
+unsigned broker_watch(struct broker *broker, uint32_t key, const char *program, pid_t tid,
+                      const struct wire_watch *watch, uint32_t *group, GError **error);
 void broker_remove_group(struct broker *broker, uint32_t key, uint32_t group);

@@ -13,6 +13,8 @@
 #define WIRE_SOCKET_FD 3
 #define WIRE_MAX_PROBES 2048
 #define WIRE_MAX_FDS 3
+/* A thread's debug registers. */
+#define WIRE_MAX_WATCHPOINTS 4
 
 enum request_type {
     REQUEST_START,  /* the reply carries the ring, `shared` and `rules` */
@@ -22,6 +24,7 @@ enum request_type {
     REQUEST_DROP,   /* forgets a target and removes its probes */
     REQUEST_PROBES, /* with the object's file */
     REQUEST_SAMPLER,
+    REQUEST_WATCH,  /* a group of watchpoints on one thread, each of which fires once */
     REQUEST_REMOVE, /* one group of a target's probes */
     REQUEST_SWEEP,  /* clears a target's breakpoints from the untraced children that it forked */
 };
@@ -36,11 +39,23 @@ enum attach_method {
 enum sample_source {
     SAMPLE_USER_TIME,   /* nanoseconds */
     SAMPLE_PAGE_FAULTS, /* also those that the kernel takes for it, as in read() */
+    SAMPLE_MEMORY,      /* the events of broker/pmu_x86.h */
 };
 
 struct wire_probe {
     uint64_t file_offset;
     uint32_t cookie;
+};
+
+struct wire_watchpoint {
+    uint64_t address; /* a multiple of `bytes` */
+    uint32_t bytes;   /* 1, 2, 4 or 8 */
+    uint32_t reads_too;
+};
+
+struct wire_watch {
+    uint32_t count;
+    struct wire_watchpoint points[WIRE_MAX_WATCHPOINTS];
 };
 
 struct start_settings {
@@ -60,6 +75,7 @@ struct request {
     pid_t tid;
     enum sample_source source;
     uint64_t period;
+    struct wire_watch watch;
     uint32_t probe_count;
     struct wire_probe probes[WIRE_MAX_PROBES]; /* only `probe_count` are sent */
 };
@@ -68,6 +84,7 @@ struct reply {
     int error; /* an errno value, or 0 */
     char message[400];
     uint32_t group;
+    uint32_t links; /* in that group */
     enum attach_method method;
 };
 

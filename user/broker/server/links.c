@@ -2,9 +2,8 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -28,11 +27,16 @@ int links_create_multi(const struct multi_link *link)
     return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
 }
 
+static int open_event(struct perf_event_attr *attributes, pid_t pid)
+{
+    attributes->size = sizeof(*attributes);
+    return (int)syscall(SYS_perf_event_open, attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
 static int attach_to_event(int program, struct perf_event_attr *attributes, pid_t pid,
                            uint64_t cookie)
 {
-    attributes->size = sizeof(*attributes);
-    int event = (int)syscall(SYS_perf_event_open, attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    int event = open_event(attributes, pid);
     if (event < 0)
         return -1;
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
@@ -44,20 +48,9 @@ static int attach_to_event(int program, struct perf_event_attr *attributes, pid_
     return -1;
 }
 
-static int uprobe_event_type(void)
-{
-    char text[16];
-    FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "re");
-    if (!file)
-        return -1;
-    int type = fgets(text, sizeof(text), file) ? (int)strtol(text, NULL, 10) : -1;
-    fclose(file);
-    return type;
-}
-
 int links_create_perf(const struct multi_link *link, uint32_t index)
 {
-    int type = uprobe_event_type();
+    int type = pmu_number(PMU_DEVICES, "uprobe", "type");
     if (type < 0)
         return -1;
     struct perf_event_attr attributes = {
@@ -69,16 +62,55 @@ int links_create_perf(const struct multi_link *link, uint32_t index)
     return attach_to_event(link->program, &attributes, link->pid, link->cookies[index]);
 }
 
-int links_create_sampler(int program, pid_t tid, enum sample_source source, uint64_t period)
+int links_sampler_events(enum sample_source source, uint64_t period,
+                         struct perf_event_attr events[PMU_MAX_EVENTS])
 {
+    if (source == SAMPLE_MEMORY)
+        return pmu_memory_events(PMU_DEVICES, period, events);
     bool faults = source == SAMPLE_PAGE_FAULTS;
-    struct perf_event_attr attributes = {
+    events[0] = (struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
         .config = faults ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = period,
         .exclude_kernel = !faults,
-        .inherit = 1,
-        .inherit_thread = 1,
     };
-    return attach_to_event(program, &attributes, tid, 0);
+    return 1;
+}
+
+int links_create_sampler(int program, pid_t tid, struct perf_event_attr event)
+{
+    event.inherit = 1;
+    event.inherit_thread = 1;
+    return attach_to_event(program, &event, tid, 0);
+}
+
+/* With four levels of page tables; the kernel gives a process more only if it asks. */
+#define USER_SPACE_END (1ULL << 47)
+
+int links_create_watchpoint(int program, pid_t tid, struct wire_watchpoint point)
+{
+    /* The broker's capabilities may let it watch the kernel's memory. The kernel checks the rest.
+     */
+    errno = EINVAL;
+    if (point.address >= USER_SPACE_END || point.bytes > HW_BREAKPOINT_LEN_8)
+        return -1;
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_BREAKPOINT,
+        .bp_type = point.reads_too ? HW_BREAKPOINT_RW : HW_BREAKPOINT_W,
+        .bp_addr = point.address,
+        .bp_len = point.bytes,
+        .sample_period = 1,
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .remove_on_exec = 1,
+    };
+    int event = open_event(&attributes, tid);
+    if (event < 0)
+        return -1;
+    /* A hit costs the thread over 10 microseconds. REFRESH has the kernel disable it after one. */
+    if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program) == 0 &&
+        ioctl(event, PERF_EVENT_IOC_REFRESH, 1) == 0)
+        return event;
+    close(event);
+    return -1;
 }

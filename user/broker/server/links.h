@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "broker/pmu_x86.h"
 #include "broker/wire.h"
 
 #include <stdbool.h>
@@ -28,5 +29,11 @@ int links_create_multi(const struct multi_link *link);
 /* One of them, through a perf event. */
 int links_create_perf(const struct multi_link *link, uint32_t index);
 
-/* Fires after each `period` in the thread, and in the threads that it starts. */
-int links_create_sampler(int program, pid_t tid, enum sample_source source, uint64_t period);
+/* What a sampler is made of. Returns how many events that is: 0 if the machine has none. */
+int links_sampler_events(enum sample_source source, uint64_t period,
+                         struct perf_event_attr events[PMU_MAX_EVENTS]);
+/* Fires after each period in the thread, and in the threads that it starts. */
+int links_create_sampler(int program, pid_t tid, struct perf_event_attr event);
+
+/* Fires once, provided that the program returns 1. ENOSPC if no debug register is free. */
+int links_create_watchpoint(int program, pid_t tid, struct wire_watchpoint point);

@@ -15,10 +15,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Threads of one target that are watched at one time. */
+#define MAX_WATCHED_THREADS 1024
+
 struct group {
     uint32_t id;
     char program[sizeof(((struct request *)0)->name)];
     int file; /* kept for sweeps and moves; -1 for a sampler */
+    bool watches;
     uint32_t probe_count;
     uint32_t link_count;
     uint64_t *offsets;
@@ -93,8 +97,13 @@ static struct group *add_group(struct targets *targets, struct target *target, u
 
 static void remove_group(struct targets *targets, struct group *group, bool harmless)
 {
-    for (uint32_t i = 0; i < group->link_count; i++)
-        closer_add(targets->closer, group->links[i], harmless);
+    for (uint32_t i = 0; i < group->link_count; i++) {
+        /* A watchpoint closes quickly, and the next request may need its debug register. */
+        if (group->watches)
+            close(group->links[i]);
+        else
+            closer_add(targets->closer, group->links[i], harmless);
+    }
     if (group->file >= 0)
         close(group->file);
     LIST_REMOVE(group, entry);
@@ -218,31 +227,76 @@ static bool is_thread_of(const struct target *target, pid_t tid)
     return syscall(SYS_tgkill, target->pid, tid, 0) == 0 || errno == EPERM;
 }
 
-static bool start_sampler(struct targets *targets, const struct target *target,
-                          const struct request *request, struct group *group)
+static bool link_sampler(int program, const struct request *request, struct group *group)
+{
+    struct perf_event_attr events[PMU_MAX_EVENTS];
+    int count = links_sampler_events(request->source, request->period, events);
+    errno = ENODEV;
+    for (int i = 0; i < count; i++)
+        if (!keep_link(group, links_create_sampler(program, request->tid, events[i])))
+            return false;
+    return count > 0;
+}
+
+static unsigned watched_threads(const struct target *target)
+{
+    unsigned count = 0;
+    const struct group *group;
+    LIST_FOREACH (group, &target->groups, entry)
+        count += group->watches;
+    return count;
+}
+
+/* As many as there are debug registers for. */
+static bool link_watchpoints(int program, const struct target *target,
+                             const struct request *request, struct group *group)
+{
+    group->watches = true;
+    errno = E2BIG;
+    if (request->watch.count > WIRE_MAX_WATCHPOINTS ||
+        watched_threads(target) > MAX_WATCHED_THREADS)
+        return false;
+    for (uint32_t i = 0; i < request->watch.count; i++)
+        if (!keep_link(group,
+                       links_create_watchpoint(program, request->tid, request->watch.points[i])))
+            break;
+    return group->link_count > 0;
+}
+
+/* The thread is checked again afterwards, in case its id has passed to another process's. */
+static bool link_to_thread(struct targets *targets, const struct target *target,
+                           const struct request *request, struct group *group)
 {
     enum program_kind kind = PROGRAM_UPROBE;
     int program = programs_find(targets->programs, request->name, targets->method, &kind);
     errno = EINVAL;
     return kind == PROGRAM_SAMPLER && is_thread_of(target, request->tid) &&
-           keep_link(group,
-                     links_create_sampler(program, request->tid, request->source, request->period));
+           (request->type == REQUEST_WATCH ? link_watchpoints(program, target, request, group)
+                                           : link_sampler(program, request, group)) &&
+           is_thread_of(target, request->tid);
 }
+
+_Static_assert(PMU_MAX_EVENTS <= WIRE_MAX_WATCHPOINTS, "a thread's group has room for either");
 
 static bool arm_group(struct targets *targets, struct target *target, const struct request *request,
                       int file, struct reply *reply)
 {
     if (has_exited(target))
         return refuse(reply, ESRCH, "the process has ended");
-    struct group *group = add_group(targets, target, request->probe_count + 1);
+    bool probes = request->type == REQUEST_PROBES;
+    struct group *group =
+        add_group(targets, target, probes ? request->probe_count + 1 : WIRE_MAX_WATCHPOINTS);
     if (!group)
         return refuse_errno(reply, "the broker is out of memory");
     reply->group = group->id;
-    bool sampler = request->type == REQUEST_SAMPLER;
-    if (sampler ? start_sampler(targets, target, request, group)
-                : place_probes(targets, target, request, file, group))
+    if (probes ? place_probes(targets, target, request, file, group)
+               : link_to_thread(targets, target, request, group)) {
+        reply->links = group->link_count;
         return true;
-    refuse_errno(reply, sampler ? "the kernel refuses a sampler" : "the kernel refuses the probes");
+    }
+    refuse_errno(reply, probes                           ? "the kernel refuses the probes"
+                        : request->type == REQUEST_WATCH ? "the kernel refuses a watchpoint"
+                                                         : "the kernel refuses a sampler");
     remove_group(targets, group, false);
     return false;
 }
@@ -328,6 +382,7 @@ bool targets_serve(struct targets *targets, const struct request *request, int f
     switch (request->type) {
     case REQUEST_PROBES:
     case REQUEST_SAMPLER:
+    case REQUEST_WATCH:
         return arm_group(targets, target, request, fd, reply);
     case REQUEST_MOVE:
         return move_probes(targets, target, request->tid, reply);
