@@ -11,6 +11,7 @@
 struct broker {
     int socket;
     enum attach_method method;
+    bool samples_memory;
     struct request request;
     struct reply reply;
     struct wire_fds received;
@@ -114,6 +115,7 @@ struct broker *broker_start(const struct start_settings *settings, struct broker
     const int *fds = broker->received.fds;
     *maps = (struct broker_maps){fds[0], fds[1], fds[2]};
     broker->method = broker->reply.method;
+    broker->samples_memory = broker->reply.samples_memory;
     return broker;
 }
 
@@ -126,6 +128,11 @@ void broker_leave(struct broker *broker)
 enum attach_method broker_method(const struct broker *broker)
 {
     return broker->method;
+}
+
+bool broker_samples_memory(const struct broker *broker)
+{
+    return broker->samples_memory;
 }
 
 int broker_fd(const struct broker *broker)

@@ -30,6 +30,8 @@ struct broker *broker_start(const struct start_settings *settings, struct broker
 void broker_leave(struct broker *broker);
 
 enum attach_method broker_method(const struct broker *broker);
+/* Whether the machine has a PMU for SAMPLE_MEMORY. */
+bool broker_samples_memory(const struct broker *broker);
 /* Becomes readable if the broker dies. */
 int broker_fd(const struct broker *broker);
 

@@ -39,7 +39,7 @@ enum attach_method {
 enum sample_source {
     SAMPLE_USER_TIME,   /* nanoseconds */
     SAMPLE_PAGE_FAULTS, /* also those that the kernel takes for it, as in read() */
-    SAMPLE_MEMORY,      /* the events of broker/pmu_x86.h */
+    SAMPLE_MEMORY,      /* a PMU's events, which give the address of a load or a store */
 };
 
 struct wire_probe {
@@ -86,6 +86,7 @@ struct reply {
     uint32_t group;
     uint32_t links; /* in that group */
     enum attach_method method;
+    bool samples_memory; /* the machine has what SAMPLE_MEMORY needs */
 };
 
 struct wire_fds {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "broker/pmu_x86.h"
+#include "broker/server/pmu_x86.h"
 #include "broker/wire.h"
 
 #include <stdbool.h>

@@ -3,6 +3,7 @@
  * the socket, by ending or by being killed, the broker removes every probe and exits.
  */
 #include "broker/server/features.h"
+#include "broker/server/pmu_x86.h"
 #include "broker/server/refuse.h"
 #include "broker/server/targets.h"
 
@@ -34,6 +35,8 @@ static bool start(struct server *server, struct start_settings settings, struct 
     if (!features_check(&settings.method, reply))
         return false;
     reply->method = settings.method;
+    struct perf_event_attr events[PMU_MAX_EVENTS];
+    reply->samples_memory = pmu_memory_events(PMU_DEVICES, 0, events) > 0;
     server->programs = programs_start(&settings, reply);
     if (!server->programs)
         return false;

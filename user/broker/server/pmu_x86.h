@@ -1,6 +1,6 @@
 /*
  * The perf events that sample memory accesses with their addresses: AMD's IBS, or Intel's PEBS from
- * Haswell on. Both the broker and memtrace use this. It has not yet run on such hardware.
+ * Haswell on. It has not yet run on such hardware.
  */
 #pragma once
 
