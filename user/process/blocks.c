@@ -5,6 +5,9 @@
 #define SHARD_BITS 6
 #define SHARD_COUNT (1U << SHARD_BITS)
 #define FIRST_SHARD_BITS 3
+/* The start of a block up to this size is found by trying each aligned address below. */
+#define SMALL_BLOCK_BYTES 4096
+#define BLOCK_ALIGNMENT 8
 
 struct shard {
     struct block *entries; /* address 0 marks a free one */
@@ -14,17 +17,26 @@ struct shard {
 
 struct blocks {
     struct shard shards[SHARD_COUNT];
+    GTree *large; /* the addresses of the other blocks, descending */
 };
+
+static int highest_first(const void *a, const void *b)
+{
+    return ((uintptr_t)a < (uintptr_t)b) - ((uintptr_t)a > (uintptr_t)b);
+}
 
 struct blocks *blocks_new(void)
 {
-    return g_new0(struct blocks, 1);
+    struct blocks *blocks = g_new0(struct blocks, 1);
+    blocks->large = g_tree_new(highest_first);
+    return blocks;
 }
 
 void blocks_free(struct blocks *blocks)
 {
     for (unsigned i = 0; i < SHARD_COUNT; i++)
         g_free(blocks->shards[i].entries);
+    g_tree_destroy(blocks->large);
     g_free(blocks);
 }
 
@@ -79,6 +91,10 @@ bool blocks_put(struct blocks *blocks, const struct block *block, struct block *
     *replaced = *entry;
     *entry = *block;
     shard->count += !replaced->address;
+    if (block->size > SMALL_BLOCK_BYTES)
+        g_tree_insert(blocks->large, GSIZE_TO_POINTER(block->address), NULL);
+    else if (replaced->address && replaced->size > SMALL_BLOCK_BYTES)
+        g_tree_remove(blocks->large, GSIZE_TO_POINTER(block->address));
     return replaced->address;
 }
 
@@ -90,6 +106,8 @@ bool blocks_take(struct blocks *blocks, uint64_t address, struct block *taken)
         return false;
     *taken = *entry;
     shard->count--;
+    if (taken->size > SMALL_BLOCK_BYTES)
+        g_tree_remove(blocks->large, GSIZE_TO_POINTER(address));
 
     /* Later entries move back into the gap, so the table needs no tombstones. */
     size_t mask = capacity(shard) - 1, gap = entry - shard->entries;
@@ -101,6 +119,27 @@ bool blocks_take(struct blocks *blocks, uint64_t address, struct block *taken)
     }
     shard->entries[gap].address = 0;
     return true;
+}
+
+static const struct block *starting_at(struct blocks *blocks, uint64_t address)
+{
+    const struct shard *shard = shard_of(blocks, address);
+    const struct block *block = shard->entries ? probe(shard, address) : NULL;
+    return block && block->address ? block : NULL;
+}
+
+const struct block *blocks_containing(struct blocks *blocks, uint64_t address)
+{
+    GTreeNode *large = g_tree_lower_bound(blocks->large, GSIZE_TO_POINTER(address));
+    const struct block *block =
+        large ? starting_at(blocks, GPOINTER_TO_SIZE(g_tree_node_key(large))) : NULL;
+    if (block && address - block->address < block->size)
+        return block;
+    block = NULL;
+    for (uint64_t back = address % BLOCK_ALIGNMENT;
+         !block && back < MIN(SMALL_BLOCK_BYTES, address); back += BLOCK_ALIGNMENT)
+        block = starting_at(blocks, address - back);
+    return block && address - block->address < block->size ? block : NULL;
 }
 
 const struct block *blocks_next(const struct blocks *blocks, struct block_cursor *cursor)

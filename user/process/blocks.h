@@ -32,6 +32,10 @@ void blocks_free(struct blocks *blocks);
 bool blocks_put(struct blocks *blocks, const struct block *block, struct block *replaced);
 bool blocks_take(struct blocks *blocks, uint64_t address, struct block *taken);
 
+/* The block that holds a byte, or NULL. It takes microseconds, and lasts until the table changes.
+ */
+const struct block *blocks_containing(struct blocks *blocks, uint64_t address);
+
 /* Starts as {0}. The table must not change while it is in use. */
 struct block_cursor {
     unsigned shard;
