@@ -26,9 +26,13 @@ bool mappings_next_region(char **cursor, struct region *region)
         return false;
     region->start = strtoull(at, &at, 16);
     region->end = strtoull(at + 1, &at, 16);
+    region->writable = at[2] == 'w';
     region->executable = at[3] == 'x';
+    region->shared = at[4] == 's';
     region->file_offset = strtoull(at + 6, &at, 16);
-    region->inode = strtoull(at + 1 + strcspn(at + 1, " "), &at, 10);
+    region->device = strtoull(at, &at, 16) << 32;
+    region->device |= strtoull(at + 1, &at, 16);
+    region->inode = strtoull(at, &at, 10);
     region->path = at + strspn(at, " ");
     return true;
 }

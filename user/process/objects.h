@@ -12,8 +12,11 @@ struct region {
     uint64_t start;
     uint64_t end;
     uint64_t file_offset;
+    uint64_t device;
     uint64_t inode;
+    bool writable;
     bool executable;
+    bool shared;
     const char *path; /* empty for anonymous memory */
 };
 
