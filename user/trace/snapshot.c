@@ -2,10 +2,16 @@
 
 #include "trace/locations.h"
 
+struct deferred {
+    void (*finish)(struct profile *profile, void *data);
+    void *data;
+};
+
 struct snapshot {
     struct profile *profile;
     GPtrArray *paths;   /* in the order of the profile's stacks */
     GHashTable *stored; /* each path, frame and object to its counterpart in the profile */
+    GArray *deferred;
     struct locator locator;
 };
 
@@ -15,6 +21,7 @@ struct snapshot *snapshot_new(void)
     snapshot->profile = profile_new();
     snapshot->paths = g_ptr_array_new();
     snapshot->stored = g_hash_table_new(NULL, NULL);
+    snapshot->deferred = g_array_new(false, false, sizeof(struct deferred));
     return snapshot;
 }
 
@@ -33,6 +40,13 @@ const struct profile_stack *snapshot_stack(struct snapshot *snapshot, const stru
         g_ptr_array_add(snapshot->paths, (void *)path);
     }
     return stack;
+}
+
+void snapshot_defer(struct snapshot *snapshot, void (*finish)(struct profile *profile, void *data),
+                    void *data)
+{
+    struct deferred deferred = {finish, data};
+    g_array_append_val(snapshot->deferred, deferred);
 }
 
 static const struct profile_object *store_object(struct snapshot *snapshot,
@@ -74,6 +88,11 @@ struct profile *snapshot_finish(struct snapshot *snapshot, struct symbolizer *sy
             g_ptr_array_add(stack->frames, store_frame(snapshot, path->frames[depth]));
     }
     struct profile *profile = snapshot->profile;
+    for (unsigned i = 0; i < snapshot->deferred->len; i++) {
+        const struct deferred *deferred = &g_array_index(snapshot->deferred, struct deferred, i);
+        deferred->finish(profile, deferred->data);
+    }
+    g_array_unref(snapshot->deferred);
     g_ptr_array_unref(snapshot->paths);
     g_hash_table_unref(snapshot->stored);
     g_free(snapshot);
