@@ -125,14 +125,14 @@ static void terminate_strings(Elf *elf, const char *section)
  * libdw reads and inflates every debug section at once, but passes over those without contents.
  * The headers changed here are libelf's copy.
  */
-static Dwarf *begin_dwarf(Elf *elf)
+static Dwarf *begin_dwarf(Elf *elf, bool with_locations)
 {
     static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
                                          ".debug_macinfo", ".debug_frame",    ".debug_pubnames",
                                          ".debug_aranges"};
     for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {
         Elf64_Shdr *header = elf64_getshdr(elf_file_section(elf, unused[i]));
-        if (header)
+        if (header && !(with_locations && g_str_has_prefix(unused[i], ".debug_loc")))
             header->sh_type = SHT_NOBITS;
     }
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
@@ -167,10 +167,10 @@ static struct debug_file *find_shared(const struct debug_file *file, char *const
 
 Dwarf *debug_file_dwarf(struct debug_file *file, char *const *dirs)
 {
-    file->dwarf = begin_dwarf(file->elf);
+    file->dwarf = begin_dwarf(file->elf, file->with_locations);
     file->shared = file->dwarf ? find_shared(file, dirs) : NULL;
     if (file->shared) {
-        file->shared->dwarf = begin_dwarf(file->shared->elf);
+        file->shared->dwarf = begin_dwarf(file->shared->elf, false);
         dwarf_setalt(file->dwarf, file->shared->dwarf);
     }
     return file->dwarf;

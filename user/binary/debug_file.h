@@ -14,6 +14,7 @@ struct debug_file {
     Elf *elf;
     Dwarf *dwarf;              /* NULL until debug_file_dwarf has found some */
     struct debug_file *shared; /* what dwz moved out of it; may be NULL */
+    bool with_locations;       /* set it to have debug_file_dwarf load where variables are, too */
 };
 
 /* The object's own file, opened anew. NULL if it has been overwritten since. */

@@ -124,19 +124,25 @@ static const struct flow *flow_at(struct object *object, uint64_t address)
     return address >= flow->range.start && address < flow->range.end ? flow : NULL;
 }
 
-bool flow_only_predecessor(struct object *object, uint64_t address, uint64_t *predecessor)
+bool flow_instruction_before(struct object *object, uint64_t address, uint64_t *predecessor)
 {
     const struct flow *flow = flow_at(object, address);
-    if (!flow || flow->has_unknown_jumps)
-        return false;
-    size_t offset = address - flow->range.start;
-    if (offset == 0 || flow->marks[offset] != STARTS_INSTRUCTION ||
-        neighbour_may_reach(object, flow->range, address, address) ||
-        far_jump_may_reach(object, address, address))
+    size_t offset = flow ? address - flow->range.start : 0;
+    if (offset == 0 || !(flow->marks[offset] & STARTS_INSTRUCTION))
         return false;
     do
         offset--;
     while (!(flow->marks[offset] & STARTS_INSTRUCTION));
     *predecessor = flow->range.start + offset;
     return true;
+}
+
+bool flow_only_predecessor(struct object *object, uint64_t address, uint64_t *predecessor)
+{
+    const struct flow *flow = flow_at(object, address);
+    return flow && !flow->has_unknown_jumps &&
+           !(flow->marks[address - flow->range.start] & JUMPED_TO) &&
+           flow_instruction_before(object, address, predecessor) &&
+           !neighbour_may_reach(object, flow->range, address, address) &&
+           !far_jump_may_reach(object, address, address);
 }
