@@ -1,0 +1,163 @@
+// The sections on one process's memory.
+
+function heapBytes(process) {
+  return roughly(bytes, process.estimated);
+}
+
+function spanOf({ start_ns, end_ns }) {
+  return [start_ns, Math.max(end_ns, start_ns + 1)];
+}
+
+function memorySection(process) {
+  const { heap, resident, limit_bytes } = process.detail;
+  const line = (title, colour, show, { series, peak_time_ns, peak_bytes }) =>
+    ({ title, colour, show, series, peak: peak_bytes > 0 && [peak_time_ns, peak_bytes] });
+  const lines = [line("Resident", "teal", bytes, resident)];
+  if (heap) lines.push(line("Heap", "blue", heapBytes(process), heap));
+  return [
+    timeChart(lines, spanOf(process.detail), limit_bytes),
+    legend([
+      ["teal", `Resident: in RAM. At the peak, ${bytes(resident.peak_anonymous_bytes)} ` +
+        `anonymous, ${bytes(resident.peak_file_bytes)} of files, ` +
+        `${bytes(resident.peak_shared_bytes)} shared.`],
+      ...(heap ? [["blue", "Heap: asked of the allocator and not yet freed."]] : []),
+    ]),
+    heap && heap.allocations + heap.at_resident_peak.count > 0 && element("h3", "Who held it"),
+    heap && tabs("Peak", [
+      heapTab(process, heap.at_peak, "At the heap peak", "blue"),
+      heapTab(process, heap.at_resident_peak, "At the resident peak", "teal",
+        { text: "Blocks and mappings count whole, whether their pages were touched or not." }),
+    ]),
+  ];
+}
+
+// A tab for a list of heap call paths, unless it is empty.
+function heapTab(process, list, title, colour, { text, show, heading, columns } = {}) {
+  show = roughly(show ?? bytes, process.estimated);
+  return list.count > 0 && {
+    title: `${title}: ${show(list.total)}`,
+    build: () => [text && element("p.faint", text), pathTable(list, {
+      title: heading ?? "Held", show, colour,
+      columns: columns ?? [{ title: "Allocations", show: (path) => count(path.allocations) }],
+      remarks: (path) => [path.mapping && "[mmap]", path.growing && "still growing",
+        path.indirect_bytes > 0 && `${bytes(path.indirect_bytes)} only through other leaks`,
+        path.suppression && `suppressed by ${path.suppression}`],
+    })],
+  };
+}
+
+function stackedBar(parts) {
+  const present = parts.filter(([, , value]) => value > 0);
+  return present.length > 0 && [
+    element("div.stacked", present.map(([colour, , value]) =>
+      element("i", { style: `${paint(colour)} flex: ${value}` }))),
+    legend(present.map(([colour, title, value]) => [colour, `${title} ${bytes(value)}`])),
+  ];
+}
+
+function leakVerdict(process) {
+  const { heap } = process.detail;
+  const show = heapBytes(process);
+  const live = `${show(heap.live_bytes)} in ${counted(heap.live_blocks, "block")} was still ` +
+    "allocated at the end. ";
+  if (heap.lost_bytes == null) {
+    return [live, "Whether any of it is leaked is not known",
+      heap.no_verdict ? `: ${heap.no_verdict}.` : "."];
+  }
+  if (heap.lost.total === 0) return [live, element("span.strong", "No leak of its own was found.")];
+  return [live, element("span.strong", `${heap.lower_bound ? "At least " : ""}` +
+    `${show(heap.lost.total)} is leaked:`), " no pointer reaches it any more."];
+}
+
+function leakSection(process) {
+  const { heap } = process.detail;
+  if (!heap) return null;
+  const reachable = heap.lost_bytes == null ? "Still allocated" : "Still reachable";
+  const blocks = (key) => ({ title: "Blocks", show: (path) => count(key(path)) });
+  const columns = [blocks((path) => path.live_blocks)];
+  const history = (list, colour) => list.paths.some((path) => path.series.length > 0) &&
+    { title: "Over time", show: (path) => sparkline(path.series, spanOf(process.detail), colour) };
+  return [
+    element("p", leakVerdict(process), heap.lower_bound && ` There may be more: ${heap.lower_bound}.`),
+    stackedBar([
+      ["red", "Leaked", heap.lost.total], ["blue", reachable, heap.reachable.total],
+      ["purple", "MPI library and loader", heap.runtime.total],
+      ["grey", "Suppressed", heap.suppressed.total], ["gold", "Of unknown fate", heap.unknown_bytes],
+    ]),
+    tabs("What was left", [
+      heapTab(process, heap.lost, "Leaked", "red", {
+        heading: "Leaked", columns: [history(heap.lost, "red"), blocks((path) => path.lost_blocks)],
+      }),
+      heapTab(process, heap.growing, "Growing", "orange", {
+        text: "These kept gaining memory to the end, reachable or not.",
+        heading: "Growth", show: (value) => `${bytes(value)}/min`,
+        columns: [history(heap.growing, "orange"),
+          { title: "Held", show: (path) => heapBytes(process)(path.live_bytes) }],
+      }),
+      heapTab(process, heap.reachable, reachable, "blue",
+        { columns: [blocks((path) => path.live_blocks - path.lost_blocks)] }),
+      heapTab(process, heap.runtime, "MPI library and loader", "purple", { columns }),
+      heapTab(process, heap.suppressed, "Suppressed", "grey", { columns }),
+      heapTab(process, heap.mapped, "Still mapped", "teal",
+        { text: "Anonymous mappings, touched or not. They are no part of the heap.", columns }),
+    ]),
+  ];
+}
+
+function sizeChart(sizes, key, quantity) {
+  const bounds = binBounds(sizes.map((bin) => bin.up_to_bytes), (bound) => bound * 2 || 1);
+  return barChart(`${capitalised(key)} by size`, bounds.map((bound) => {
+    const bin = sizes.find((bin) => bin.up_to_bytes === bound) ?? { allocations: 0, bytes: 0 };
+    return {
+      label: roundBytes(bound), value: bin[key],
+      tip: [`Up to ${roundBytes(bound)}`, counted(bin.allocations, "allocation"), bytes(bin.bytes)],
+    };
+  }), quantity, "blue");
+}
+
+function allocationSection(process) {
+  const { heap } = process.detail;
+  if (!heap?.sizes.length) return null;
+  const waste = tabs("Wasted calls", [
+    heapTab(process, heap.temporaries, "Temporaries", "orange", {
+      text: "Freed before their thread allocated again: a buffer that is kept would do.",
+      heading: "Calls", show: count,
+    }),
+    heapTab(process, heap.resizes, "Resizes", "orange", {
+      text: "Calls of realloc on a block: reserving room ahead would save them.",
+      heading: "Calls", show: count,
+      columns: [{ title: "Moved", show: (path) => bytes(path.moved_bytes) }],
+    }),
+  ]);
+  return [
+    element("p", `${process.estimated ? "About " : ""}${counted(heap.allocations, "allocation")} ` +
+      `asked for ${bytes(heap.allocated_bytes)} in all. `, heap.failed_allocations > 0 &&
+      element("span.alarm", `${counted(heap.failed_allocations, "call")} failed.`)),
+    element("div.columns",
+      element("div", element("h3", "Calls by size"), sizeChart(heap.sizes, "allocations", COUNT)),
+      element("div", element("h3", "Bytes by size"), sizeChart(heap.sizes, "bytes", BYTES))),
+    waste && [element("h3", "Calls that could be saved"), waste],
+  ];
+}
+
+function pagesSection(process) {
+  const { pages } = process.detail;
+  if (!pages) return null;
+  const show = roughly(bytes, true);
+  const tab = (list, title, heading, columns) => list.count > 0 && {
+    title: `${title}: ${show(list.total)}`,
+    build: () => pathTable(list, { title: heading, show, colour: "teal", columns }),
+  };
+  const touched = [{ title: "Kind", show: (path) => path.kind },
+    { title: "Touched in all", show: (path) => show(path.faulted_bytes) }];
+  return [
+    element("p", "The code that made memory resident by touching it, whoever allocated it. " +
+      `These are estimates, from one sample for every ${bytes(pages.sample_bytes)}.`),
+    tabs("Pages", [
+      tab(pages.at_peak, "Resident at the peak", "Resident", touched),
+      tab(pages.at_end, "Resident at the end", "Resident", touched),
+      tab(pages.untouched, "Allocated, never touched", "Untouched",
+        [{ title: "Allocated", show: (path) => bytes(path.allocated_bytes) }]),
+    ]),
+  ];
+}

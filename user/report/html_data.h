@@ -1,0 +1,48 @@
+/*
+ * The figures that the page's scripts draw, as JSON. Its size is bounded however large the job, and
+ * it is no interface: programs read `--format json`.
+ */
+#pragma once
+
+#include "analysis/steps.h"
+#include "report/json_writer.h"
+#include "report/page.h"
+#include "report/report.h"
+
+struct html {
+    yajl_gen json;
+    struct page *page; /* only for the words that live on it */
+    const struct job *job;
+    const struct report_options *options;
+    GHashTable *names;
+    GPtrArray *places; /* in the code, which the JSON refers to by index */
+    GHashTable *known_places;
+};
+
+void html_write_data(FILE *out, const struct job *job, const struct report_options *options);
+
+/* Users' text, with controls and invalid UTF-8 as the escapes that the text report shows. */
+void html_text(struct html *html, const char *key, const char *text);
+
+/* An array of [time, highest, last]. */
+void html_series(struct html *html, const char *key, const GArray *series);
+
+void html_places_init(struct html *html);
+/* The index of a step's place or, with a `label`, of one that has only that name. */
+void html_place(struct html *html, const char *key, const struct step *step, const char *label);
+/* Adds `steps` and `telling` to the open object. */
+void html_steps(struct html *html, const GArray *steps);
+/* The same for a stack, which may be NULL, and `truncated` too. */
+void html_stack(struct html *html, const struct profile_process *process,
+                const struct profile_stack *stack);
+void html_places_finish(struct html *html);
+
+#define HTML_DEPTH 12
+
+/* These add nothing where the collector did not run. The first four are on one process. */
+void html_heap(struct html *html, const struct profile_process *process);
+void html_pages(struct html *html, const struct profile_process *process);
+void html_call_sites(struct html *html, const struct profile_process *process);
+void html_sharing(struct html *html, const struct profile_process *process);
+void html_mpi(struct html *html);
+void html_timeline(struct html *html);

@@ -1,0 +1,149 @@
+/* The page's figures on one process's heap and pages. */
+#include "analysis/arithmetic.h"
+#include "analysis/paths.h"
+#include "profile/pages.h"
+#include "report/html_data.h"
+
+#define DEFAULT_PATHS 50
+
+static size_t path_limit(const struct html *html)
+{
+    return html->options->top ? html->options->top : DEFAULT_PATHS;
+}
+
+static void write_site_series(struct html *html, const struct profile_heap *heap,
+                              const struct profile_site *site)
+{
+    g_autoptr(GArray) series = g_array_new(false, false, sizeof(struct profile_point));
+    for (size_t i = 0; i < heap->site_points->len; i++) {
+        const struct profile_site_point *point =
+            &g_array_index(heap->site_points, struct profile_site_point, i);
+        if (heap_site_at(heap, point->site) == site)
+            g_array_append_vals(
+                series, &(struct profile_point){point->time_ns, point->highest, point->last}, 1);
+    }
+    html_series(html, "series", series);
+}
+
+/* What one stack can tell, such as a trend, is told of the path's largest. */
+static void write_path(struct html *html, const struct profile_heap *heap,
+                       const struct call_path *path, enum moment moment)
+{
+    yajl_gen json = html->json;
+    const struct profile_site *largest = path->members->pdata[0];
+    struct profile_site sum = {0};
+    for (size_t i = 0; i < path->members->len; i++) {
+        const struct profile_site *site = path->members->pdata[i];
+        accumulate(&sum.live_bytes, site->live_bytes);
+        accumulate(&sum.lost_blocks, MAX(site->lost_blocks, 0));
+        accumulate(&sum.indirect_bytes, MAX(site->indirect_bytes, 0));
+        accumulate(&sum.moved_bytes, site->moved_bytes);
+    }
+    json_open_object(json, NULL);
+    json_number(json, "value", path->bytes);
+    json_number(json, "allocations", path->allocations);
+    json_number(json, "live_bytes", sum.live_bytes);
+    json_number(json, "live_blocks", path->live_blocks);
+    json_number(json, "lost_blocks", sum.lost_blocks);
+    json_number(json, "indirect_bytes", sum.indirect_bytes);
+    json_number(json, "moved_bytes", sum.moved_bytes);
+    json_flag(json, "mapping", path->kind == SITE_MMAP);
+    json_flag(json, "truncated", path->truncated);
+    json_flag(json, "growing", largest->trend == TREND_GROWING);
+    html_text(html, "suppression", largest->suppression);
+    if (moment == BY_GROWTH || moment == LOST_AT_END)
+        write_site_series(html, heap, largest);
+    html_steps(html, path->steps);
+    json_close_object(json);
+}
+
+static void write_paths(struct html *html, const char *key, const struct profile_process *process,
+                        enum moment moment, enum path_kinds kinds)
+{
+    g_autoptr(CallPaths) list = call_paths_new(process, moment, kinds, HTML_DEPTH);
+    json_open_object(html->json, key);
+    json_number(html->json, "total", list->bytes);
+    json_number(html->json, "count", list->paths->len);
+    json_open_array(html->json, "paths");
+    for (size_t i = 0; i < MIN(list->paths->len, path_limit(html)); i++)
+        write_path(html, process->heap, list->paths->pdata[i], moment);
+    json_close_array(html->json);
+    json_close_object(html->json);
+}
+
+void html_heap(struct html *html, const struct profile_process *process)
+{
+    const struct profile_heap *heap = process->heap;
+    if (!heap)
+        return;
+    json_open_object(html->json, "heap");
+    json_columns(html->json, heap_table.columns, heap);
+    json_rows(html->json, "sizes", heap_size_table.columns, heap->sizes);
+    html_series(html, "series", heap->series);
+    write_paths(html, "at_peak", process, AT_HEAP_PEAK, PATHS_HEAP);
+    write_paths(html, "at_resident_peak", process, AT_RSS_PEAK, PATHS_ALL);
+    write_paths(html, "lost", process, LOST_AT_END, PATHS_HEAP);
+    write_paths(html, "reachable", process, REACHABLE_AT_END, PATHS_HEAP);
+    write_paths(html, "runtime", process, KEPT_BY_RUNTIME, PATHS_HEAP);
+    write_paths(html, "suppressed", process, SUPPRESSED_AT_END, PATHS_HEAP);
+    write_paths(html, "mapped", process, AT_END, PATHS_MMAP);
+    write_paths(html, "growing", process, BY_GROWTH, PATHS_ALL);
+    write_paths(html, "temporaries", process, BY_TEMPORARIES, PATHS_HEAP);
+    write_paths(html, "resizes", process, BY_RESIZES, PATHS_HEAP);
+    json_close_object(html->json);
+}
+
+static int largest_first(const void *left, const void *right, void *field)
+{
+    size_t offset = GPOINTER_TO_SIZE(field);
+    return compare_numbers(G_STRUCT_MEMBER(int64_t, right, offset),
+                           G_STRUCT_MEMBER(int64_t, left, offset));
+}
+
+/* The rows with most in the field at offset `by`. The one at offset `stack` is their stack. */
+static void write_page_rows(struct html *html, const char *key,
+                            const struct profile_process *process, const struct table *table,
+                            size_t by, size_t stack)
+{
+    g_autoptr(GArray) rows = g_array_copy(G_STRUCT_MEMBER(GArray *, process->pages, table->offset));
+    g_array_sort_with_data(rows, largest_first, GSIZE_TO_POINTER(by));
+    int64_t total = 0;
+    size_t count = 0;
+    json_open_object(html->json, key);
+    json_open_array(html->json, "paths");
+    for (; count < rows->len; count++) {
+        const void *row = rows->data + count * table->row_size;
+        int64_t value = G_STRUCT_MEMBER(int64_t, row, by);
+        if (value <= 0)
+            break;
+        accumulate(&total, value);
+        if (count >= path_limit(html))
+            continue;
+        json_open_object(html->json, NULL);
+        json_number(html->json, "value", value);
+        json_columns(html->json, table->columns, row);
+        html_stack(html, process, G_STRUCT_MEMBER(const struct profile_stack *, row, stack));
+        json_close_object(html->json);
+    }
+    json_close_array(html->json);
+    json_number(html->json, "total", total);
+    json_number(html->json, "count", (int64_t)count);
+    json_close_object(html->json);
+}
+
+void html_pages(struct html *html, const struct profile_process *process)
+{
+    if (!process->pages)
+        return;
+    size_t stack = offsetof(struct profile_page_site, stack);
+    json_open_object(html->json, "pages");
+    json_columns(html->json, pages_table.columns, process->pages);
+    write_page_rows(html, "at_peak", process, &pages_site_table,
+                    offsetof(struct profile_page_site, rss_peak_bytes), stack);
+    write_page_rows(html, "at_end", process, &pages_site_table,
+                    offsetof(struct profile_page_site, touched_bytes), stack);
+    write_page_rows(html, "untouched", process, &pages_untouched_table,
+                    offsetof(struct profile_untouched_site, untouched_bytes),
+                    offsetof(struct profile_untouched_site, stack));
+    json_close_object(html->json);
+}
