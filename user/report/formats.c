@@ -1,12 +1,23 @@
 #include "report/formats.h"
 
 #include "base/error.h"
+#include "report/folded.h"
+#include "report/graph.h"
+#include "report/html.h"
+#include "report/pprof.h"
 
 #include <string.h>
 
 const struct report_format report_formats[] = {
     {"text", "txt", "for a terminal (the default)", .print = report_text},
     {"json", "json", "every figure, for programs", .print = report_json},
+    {"html", "html", "one page with charts, for a browser", .print = report_html},
+    {"dot", "dot", "the call graph, for Graphviz", .print = report_dot},
+    {"svg", "svg", "the call graph, drawn by Graphviz", .write = report_svg},
+    {"ps", "ps", "the same as PostScript", .write = report_ps},
+    {"pdf", "pdf", "the same as PDF", .binary = true, .write = report_pdf},
+    {"pprof", "pb.gz", "the heap, for pprof", .binary = true, .write = report_pprof},
+    {"folded", "folded", "stacks for flame graph tools", .print = report_folded},
     {0},
 };
 
