@@ -52,6 +52,7 @@ static void test_an_odd_rank_gets_a_group_of_its_own(G_GNUC_UNUSED void **state)
     g_autoptr(Profile) profile = profile_new();
     for (int rank = 0; rank < 5; rank++)
         build_rank(profile, rank)->heap->peak_bytes = rank == 3 ? 80 * MIB : 8 * MIB + rank;
+    ((struct profile_process *)profile->processes->pdata[3])->resident.peak_bytes++;
     g_autoptr(Job) job = job_new(profile, JOB_EVERYTHING);
     g_autoptr(GPtrArray) groups = groups_find(job, AT_HEAP_PEAK, 8);
     assert_int_equal(groups->len, 2);

@@ -94,9 +94,18 @@ static int by_first_rank(const void *left, const void *right)
     return by_rank((*(GPtrArray *const *)left)->pdata, (*(GPtrArray *const *)right)->pdata);
 }
 
+static void put_first(GPtrArray *processes, const struct profile_process *process)
+{
+    g_ptr_array_remove(processes, (void *)process);
+    g_ptr_array_insert(processes, 0, (void *)process);
+}
+
 GPtrArray *groups_find(const struct job *job, enum moment moment, size_t limit)
 {
     g_autoptr(GPtrArray) sorted = sorted_by_importance(job->principal, moment);
+    bool many = sorted->len > GROUPS_FEW;
+    if (many)
+        put_first(sorted, job->focus);
     GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     for (size_t i = 0; i < sorted->len; i++) {
         size_t place = 0;
@@ -111,7 +120,10 @@ GPtrArray *groups_find(const struct job *job, enum moment moment, size_t limit)
     }
     for (size_t i = 0; i < groups->len; i++)
         g_ptr_array_sort(groups->pdata[i], by_rank);
+    GPtrArray *focused = many ? groups->pdata[0] : NULL;
     g_ptr_array_sort(groups, by_first_rank);
+    if (focused)
+        put_first(focused, job->focus);
     return groups;
 }
 

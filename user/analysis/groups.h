@@ -15,8 +15,10 @@ GPtrArray *processes_top(const GPtrArray *processes, enum moment moment, size_t 
 
 /*
  * Sorts the principal processes into groups that run one program with similar figures, and returns
- * the `limit` groups that matter most, each a GPtrArray of processes. Ranks stay in order.
+ * the `limit` groups that matter most, each a GPtrArray of processes. Ranks stay in order. But
+ * of more than GROUPS_FEW processes, the job's focus is always listed, and is its group's first.
  */
+#define GROUPS_FEW 4
 GPtrArray *groups_find(const struct job *job, enum moment moment, size_t limit);
 
 /* Whether a process has too little memory beside `largest`, and nothing else, to be of interest. */

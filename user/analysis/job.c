@@ -98,7 +98,7 @@ static void pick_programs(struct job *job)
     g_ptr_array_sort(job->principal, largest_first);
 }
 
-static bool is_selected(const struct profile_process *process, struct job_selection selection)
+bool job_selects(struct job_selection selection, const struct profile_process *process)
 {
     return (selection.rank == PROFILE_UNKNOWN || selection.rank == process->rank) &&
            (selection.pid == PROFILE_UNKNOWN || selection.pid == process->pid);
@@ -121,7 +121,7 @@ struct job *job_new(const struct profile *profile, struct job_selection selectio
     g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < profile->processes->len; i++) {
         struct profile_process *process = profile->processes->pdata[i];
-        if (is_selected(process, selection)) {
+        if (job_selects(selection, process)) {
             g_ptr_array_add(job->processes, process);
             job->has_ranks |= process->rank >= 0;
             job->hosts +=

@@ -10,6 +10,8 @@ struct job_selection {
 };
 #define JOB_EVERYTHING ((struct job_selection){PROFILE_UNKNOWN, PROFILE_UNKNOWN})
 
+bool job_selects(struct job_selection selection, const struct profile_process *process);
+
 /* The arrays hold const struct profile_process. The profile must outlive the job. */
 struct job {
     const struct profile *profile;

@@ -10,6 +10,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* In memory, these take about 300 MiB. */
+#define MOST_SITES 1000000
+
 struct known_run {
     const char *path;
     int64_t duration_ns;
@@ -114,6 +117,33 @@ void inputs_free(struct inputs *inputs)
     g_ptr_array_unref(inputs->unread);
     g_ptr_array_unref(inputs->paths);
     g_free(inputs);
+}
+
+static void thin_unless_selected(struct profile_process *process, void *data)
+{
+    const struct inputs *inputs = data;
+    bool selects = inputs->whole.rank != PROFILE_UNKNOWN || inputs->whole.pid != PROFILE_UNKNOWN;
+    if (!selects || !job_selects(inputs->whole, process))
+        thin_process(&inputs->thinning, process);
+}
+
+void inputs_bound_memory(struct inputs *inputs, struct job_selection selection)
+{
+    int64_t sites = 0;
+    for (size_t i = 0; i < inputs->paths->len; i++)
+        sites += profile_count_sites(inputs->paths->pdata[i]);
+    if (sites <= MOST_SITES)
+        return;
+    inputs->thinning = (struct thinning){inputs->reading.profile, MOST_SITES / (double)sites};
+    inputs->whole = selection;
+    inputs->reading.on_process = thin_unless_selected;
+    inputs->reading.data = inputs;
+}
+
+bool inputs_spared_by(const char *output, GError **error)
+{
+    return !output || !profile_recognize(output) ||
+           fail(error, "the report would overwrite the profile %s; choose another -o", output);
 }
 
 /* Where the start is unknown, the duration has to tell two runs apart. */

@@ -12,6 +12,8 @@ static const struct command {
 } commands[] = {
     {"report", command_report, "report on profiles, or export them"},
     {"merge", command_merge, "make one profile of many"},
+    {"diff", command_diff, "show what grew and shrank between two runs"},
+    {"symbolize", command_symbolize, "add names to a profile of stripped programs"},
 };
 
 char *commands_describe(void)

@@ -2,9 +2,8 @@
 
 #include "base/error.h"
 #include "base/stream.h"
-#include "cli/arguments.h"
 #include "cli/commands.h"
-#include "profile/file.h"
+#include "cli/inputs.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -34,7 +33,9 @@ static bool write_stream(const struct report_format *format, const char *path,
     g_auto(Stream) stream = {0};
     if (!stream_open(&stream, path, error))
         return false;
-    if (format->print)
+    if (options->clusters)
+        format->print_clusters(stream.file, job, options);
+    else if (format->print)
         format->print(stream.file, job, options);
     else if (!format->write(stream.file, job, options, error))
         return false;
@@ -47,8 +48,8 @@ static char *file_in(const char *directory, const struct report_format *format)
     return g_build_filename(directory, name, NULL);
 }
 
-bool report_output_write(const struct report_output *output, const GPtrArray *inputs,
-                         const struct job *job, const struct report_options *options)
+bool report_output_write(const struct report_output *output, const struct job *job,
+                         const struct report_options *options)
 {
     const char *target = output->path;
     bool directory = target && (needs_directory(output) || g_str_has_suffix(target, "/") ||
@@ -65,9 +66,7 @@ bool report_output_write(const struct report_output *output, const GPtrArray *in
         g_autofree char *path = directory ? file_in(target, format) : g_strdup(target);
         if (format->write_files)
             format->write_files(target, job, options, &error);
-        else if (path && (argument_is_among(path, inputs) || profile_recognize(path)))
-            fail(&error, "the report would overwrite the profile %s; choose another -o", path);
-        else
+        else if (inputs_spared_by(path, &error))
             write_stream(format, path, job, options, &error);
         if (error)
             complain("%s", error->message);

@@ -12,9 +12,6 @@ struct report_output {
 /* Refuses what cannot work, before any profile is read. */
 bool report_output_check(const struct report_output *output, GError **error);
 
-/*
- * Writes every format that it can, and complains of the others. It overwrites none of `inputs`,
- * which are paths.
- */
-bool report_output_write(const struct report_output *output, const GPtrArray *inputs,
-                         const struct job *job, const struct report_options *options);
+/* Writes every format that it can, and complains of the others. It overwrites no profile. */
+bool report_output_write(const struct report_output *output, const struct job *job,
+                         const struct report_options *options);

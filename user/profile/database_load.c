@@ -9,7 +9,17 @@ struct load {
     sqlite3 *db;
     const struct profile_reading *reading;
     struct profile *profile;
-    GHashTable *indexes; /* for each table whose rows stay in place: its rows by id */
+    GHashTable *cursors; /* struct cursor, by table */
+};
+
+/*
+ * Every table is read once, in the order of its ids. Those below a process advance together, so
+ * that each process is whole, and can be made smaller, before the next takes up memory.
+ */
+struct cursor {
+    sqlite3_stmt *select;
+    int status;          /* of the last step: SQLITE_ROW while a row waits */
+    struct index *index; /* NULL for a table whose rows move */
 };
 
 /* Rows by id. Those that memtrace wrote count up from 1, which spares millions of look-ups. */
@@ -53,6 +63,11 @@ static void index_add(struct index *index, int64_t id, void *row)
         g_hash_table_insert(index->sparse, GSIZE_TO_POINTER(id), row);
 }
 
+static struct cursor *cursor_of(const struct load *load, const struct table *table)
+{
+    return g_hash_table_lookup(load->cursors, table);
+}
+
 static bool load_choice(const struct column *column, const char *name, unsigned *value)
 {
     for (*value = 0; column->choices[*value]; ++*value)
@@ -89,7 +104,7 @@ static bool load_integer(struct load *load, const struct column *column, int64_t
         *(bool *)field = value;
         return true;
     case COLUMN_REFERENCE:
-        *(void **)field = find_row(g_hash_table_lookup(load->indexes, column->target), value);
+        *(void **)field = find_row(cursor_of(load, column->target)->index, value);
         return *(void **)field != NULL;
     default:
         return false;
@@ -105,8 +120,7 @@ static bool load_text(struct load *load, const struct column *column, const char
     case COLUMN_CHOICE:
         return load_choice(column, text, field);
     case COLUMN_REFERENCES:
-        return load_references(g_hash_table_lookup(load->indexes, column->target), text,
-                               *(GPtrArray **)field);
+        return load_references(cursor_of(load, column->target)->index, text, *(GPtrArray **)field);
     default:
         return false;
     }
@@ -131,18 +145,13 @@ static bool load_column(struct load *load, sqlite3_stmt *select, int at,
     }
 }
 
-/* `index` is NULL for a table whose rows move. */
-static bool load_row(struct load *load, sqlite3_stmt *select, const struct table *table,
-                     const struct index *parents, struct index *index, GError **error)
+static bool load_row(struct load *load, const struct table *table, struct cursor *cursor,
+                     void *parent, GError **error)
 {
+    sqlite3_stmt *select = cursor->select;
+    struct index *index = cursor->index;
     int64_t id = sqlite3_column_int64(select, 0);
-    int at = table_is_list(table) ? 1 : 0;
-    void *parent = load->profile;
-    if (table->parent_key)
-        parent = find_row(parents, sqlite3_column_int64(select, at++));
-    if (!parent)
-        return fail(error, "row %" PRId64 " of table %s has a %s that does not exist", id,
-                    table->name, table->parent_key);
+    int at = table_is_list(table) + (table->parent_key != NULL);
     if (index && find_row(index, id))
         return fail(error, "table %s has row %" PRId64 " twice", table->name, id);
     void *row = table_add(table, parent);
@@ -152,43 +161,97 @@ static bool load_row(struct load *load, sqlite3_stmt *select, const struct table
         if (!load_column(load, select, at++, column, row))
             return fail(error, "row %" PRId64 " of table %s has an invalid %s", id, table->name,
                         column->name);
+    cursor->status = sqlite3_step(select);
+    return true;
+}
+
+static void cursor_free(void *data)
+{
+    struct cursor *cursor = data;
+    sqlite3_finalize(cursor->select);
+    g_clear_pointer(&cursor->index, index_free);
+    g_free(cursor);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
+static bool open_cursors(struct load *load, const struct table *parent, GError **error)
+{
+    for (const struct table *const *next = parent->children; next && *next; next++) {
+        const struct table *table = *next;
+        g_autofree char *columns = database_column_list(table);
+        g_autofree char *sql =
+            g_strdup_printf("SELECT %s FROM [%s] ORDER BY 1", columns, table->name);
+        struct cursor *cursor = g_new0(struct cursor, 1);
+        g_hash_table_insert(load->cursors, (void *)table, cursor);
+        if (sqlite3_prepare_v2(load->db, sql, -1, &cursor->select, NULL) != SQLITE_OK)
+            return database_fail(load->db, error);
+        cursor->status = sqlite3_step(cursor->select);
+        if (table->shape != SHAPE_ARRAY && table->shape != SHAPE_TEXTS)
+            cursor->index = index_new();
+        if (!open_cursors(load, table, error))
+            return false;
+    }
+    return true;
+}
+
+/* Loads the waiting rows below `parent`, up to the first whose own parent is still to come. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
+static bool load_children(struct load *load, const struct table *parent, GError **error)
+{
+    const struct index *parents = cursor_of(load, parent)->index;
+    for (const struct table *const *table = parent->children; table && *table; table++) {
+        struct cursor *cursor = cursor_of(load, *table);
+        while (cursor->status == SQLITE_ROW) {
+            void *row =
+                find_row(parents, sqlite3_column_int64(cursor->select, table_is_list(*table)));
+            if (!row)
+                break;
+            if (!load_row(load, *table, cursor, row, error))
+                return false;
+        }
+        if (!load_children(load, *table, error))
+            return false;
+    }
     return true;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of tables */
-static bool load_table(struct load *load, const struct table *table, const struct index *parents,
-                       GError **error)
+static bool check_finished(const struct load *load, const struct table *table,
+                           const struct table *parent, GError **error)
 {
-    g_autofree char *columns = database_column_list(table);
-    g_autofree char *sql = g_strdup_printf("SELECT %s FROM [%s] ORDER BY 1", columns, table->name);
-    g_autoptr(sqlite3_stmt) select = NULL;
-    if (sqlite3_prepare_v2(load->db, sql, -1, &select, NULL) != SQLITE_OK)
-        return database_fail(load->db, error);
-    struct index *index = NULL;
-    if (table->shape != SHAPE_ARRAY && table->shape != SHAPE_TEXTS) {
-        index = index_new();
-        g_hash_table_insert(load->indexes, (void *)table, index);
-    }
-    int status = SQLITE_OK;
-    while ((status = sqlite3_step(select)) == SQLITE_ROW)
-        if (!load_row(load, select, table, parents, index, error))
-            return false;
-    if (status != SQLITE_DONE)
-        return database_fail(load->db, error);
-    if (table->shape == SHAPE_EMBEDDED && index_size(index) != index_size(parents))
+    const struct cursor *cursor = cursor_of(load, table);
+    if (cursor->status == SQLITE_ROW)
+        return fail(error, "row %lld of table %s has a %s that does not exist",
+                    sqlite3_column_int64(cursor->select, 0), table->name, table->parent_key);
+    if (cursor->status != SQLITE_DONE)
+        return fail(error, "table %s: %s", table->name, sqlite3_errstr(cursor->status));
+    if (table->shape == SHAPE_EMBEDDED &&
+        index_size(cursor->index) != index_size(cursor_of(load, parent)->index))
         return fail(error, "table %s lacks a row for some %s", table->name, table->parent_key);
     for (const struct table *const *child = table->children; child && *child; child++)
-        if (!load_table(load, *child, index, error))
+        if (!check_finished(load, *child, table, error))
             return false;
     return true;
 }
 
-/* Has the table's rows from `first` on give way to equal ones of earlier files. */
-static void share_rows(struct load *load, const struct table *table, size_t first)
+/* For a table directly under the profile. */
+static bool load_table(struct load *load, const struct table *table, GError **error)
 {
-    struct index *index = g_hash_table_lookup(load->indexes, table);
-    if (load->reading->pool && g_hash_table_size(index->sparse) == 0)
-        pool_share(load->reading->pool, table, load->profile, first, index->dense);
+    const struct profile_reading *reading = load->reading;
+    struct cursor *cursor = cursor_of(load, table);
+    size_t first = table_count(table, load->profile);
+    for (size_t i = first; cursor->status == SQLITE_ROW; i++) {
+        if (!load_row(load, table, cursor, load->profile, error) ||
+            !load_children(load, table, error))
+            return false;
+        if (table == &process_table && reading->on_process)
+            reading->on_process(table_row(table, load->profile, i), reading->data);
+    }
+    if (!check_finished(load, table, &profile_table, error))
+        return false;
+    if (reading->pool && g_hash_table_size(cursor->index->sparse) == 0)
+        pool_share(reading->pool, table, load->profile, first, cursor->index->dense);
+    return true;
 }
 
 bool database_load(sqlite3 *db, const struct profile_reading *reading, GError **error)
@@ -198,17 +261,15 @@ bool database_load(sqlite3 *db, const struct profile_reading *reading, GError **
     sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_exec(db, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
 
-    g_autoptr(GHashTable) indexes = g_hash_table_new_full(NULL, NULL, NULL, index_free);
+    g_autoptr(GHashTable) cursors = g_hash_table_new_full(NULL, NULL, NULL, cursor_free);
     struct profile *profile = reading->profile;
-    struct load load = {db, reading, profile, indexes};
+    struct load load = {db, reading, profile, cursors};
     g_autoptr(GArray) old_counts = g_array_new(false, false, sizeof(size_t));
-    bool loaded = true;
+    bool loaded = open_cursors(&load, &profile_table, error);
     for (const struct table *const *table = profile_table.children; loaded && *table; table++) {
         size_t count = table_count(*table, profile);
         g_array_append_val(old_counts, count);
-        loaded = load_table(&load, *table, NULL, error);
-        if (loaded)
-            share_rows(&load, *table, count);
+        loaded = load_table(&load, *table, error);
     }
     for (size_t i = 0; !loaded && i < old_counts->len; i++) {
         size_t count = g_array_index(old_counts, size_t, i);

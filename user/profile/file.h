@@ -39,9 +39,15 @@ bool profile_read(struct profile *profile, const char *path, GError **error);
 struct profile_reading {
     struct profile *profile;
     struct pool *pool; /* of the files read so far; may be NULL */
+    /* Called, unless NULL, as soon as a process has been read. */
+    void (*on_process)(struct profile_process *process, void *data);
+    void *data;
 };
 
 bool profile_read_into(const struct profile_reading *reading, const char *path, GError **error);
+
+/* The heap sites in a file, found without reading them; 0 if it is no profile. */
+int64_t profile_count_sites(const char *path);
 
 /* Whether it is a regular file that starts like a profile. */
 bool profile_recognize(const char *path);

@@ -126,3 +126,16 @@ bool profile_recognize(const char *path)
     return file && fread(&header, sizeof header, 1, file) == 1 &&
            GUINT32_FROM_BE(header.application_id) == PROFILE_APPLICATION_ID;
 }
+
+int64_t profile_count_sites(const char *path)
+{
+    g_autoptr(sqlite3) db = NULL;
+    g_autoptr(sqlite3_stmt) select = NULL;
+    if (!profile_recognize(path) || !database_open(&db, path, "immutable=1", NULL))
+        return 0;
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_prepare_v2(db, "SELECT max(id) FROM heap_site", -1, &select, NULL);
+    return sqlite3_step(select) == SQLITE_ROW
+               ? CLAMP(sqlite3_column_int64(select, 0), 0, G_MAXINT32)
+               : 0;
+}

@@ -1,12 +1,89 @@
--- The views that stay as they are when the tables change. docs/queries.md explains them.
+-- The views keep their names and columns when the tables change. docs/queries.md explains them.
+
+CREATE VIEW processes AS
+SELECT process.id, host, pid, rank AS mpi_rank, process.command, executable, exit_status,
+       heap.peak_bytes, resident.peak_bytes AS peak_rss_bytes, heap.live_bytes,
+       checkpoint = 'none' AND process.lost_records = 0 AS complete
+FROM process
+JOIN run ON run.id = run_id
+JOIN resident ON resident.process_id = process.id
+LEFT JOIN heap ON heap.process_id = process.id;
 
 CREATE VIEW threads AS
-SELECT thread.id, thread.process_id, run.host, process.pid, thread.tid AS posix_tid,
-       process.rank AS mpi_rank, process.command, thread.name
-FROM thread JOIN process ON process.id = thread.process_id JOIN run ON run.id = process.run_id;
+SELECT thread.id, process_id, host, pid, tid AS posix_tid, rank AS mpi_rank, process.command, name
+FROM thread JOIN process ON process.id = process_id JOIN run ON run.id = run_id;
 
 CREATE VIEW functions AS
-SELECT min(id) AS id, function AS name FROM location WHERE function IS NOT NULL GROUP BY function;
+SELECT DISTINCT function AS name FROM location WHERE function IS NOT NULL;
 
 CREATE VIEW files AS
-SELECT min(id) AS id, file AS path FROM location WHERE file IS NOT NULL GROUP BY file;
+SELECT file AS path, 'source' AS kind, NULL AS build_id FROM location WHERE file IS NOT NULL
+UNION SELECT path, 'object', build_id FROM object;
+
+CREATE INDEX location_by_frame ON location (frame_id);
+
+CREATE VIEW frames AS
+SELECT stack_id, depth,
+       (SELECT count(*) FROM location AS later
+        WHERE later.frame_id = frame.id AND later.id > location.id) AS inline_depth,
+       function, file, line, path AS object, offset
+FROM stack_frame
+JOIN frame ON frame.id = stack_frame.frame_id
+LEFT JOIN object ON object.id = object_id
+LEFT JOIN location ON location.frame_id = frame.id;
+
+CREATE VIEW call_paths AS
+SELECT stack.id AS stack_id, function, file, line, object.path AS object, truncated,
+       (SELECT group_concat(name, ' < ') FROM (
+            SELECT coalesce(function, printf('%s+0x%x', object, offset)) AS name FROM frames
+            WHERE stack_id = stack.id ORDER BY depth, inline_depth DESC)) AS path
+FROM stack
+LEFT JOIN frame ON frame.id = json_extract(frame_ids, '$[0]')
+LEFT JOIN object ON object.id = object_id
+LEFT JOIN location ON location.id = (SELECT min(id) FROM location WHERE frame_id = frame.id);
+
+-- Each source's rows are crossed with the names of its metrics, so that it is read once.
+CREATE VIEW data AS
+WITH first_site AS (SELECT process_id, min(id) AS id FROM heap_site GROUP BY process_id),
+figure (process_id, tid, stack_id, detail, metric, value, estimated) AS (
+    SELECT process_id, tid, stack_id, kind, metric.value,
+           CASE metric.key WHEN 0 THEN own.allocations ELSE own.allocated_bytes END, estimated
+    FROM (SELECT process_id, first_site.id + site AS site_id, tid, allocations, allocated_bytes
+          FROM heap_site_thread JOIN first_site USING (process_id)
+          UNION ALL
+          SELECT process_id, id, NULL, allocations, allocated_bytes FROM heap_site
+          WHERE id NOT IN (SELECT first_site.id + site
+                           FROM heap_site_thread JOIN first_site USING (process_id))) AS own
+    JOIN (SELECT id, stack_id, kind FROM heap_site) AS site ON site.id = site_id
+    JOIN heap USING (process_id)
+    CROSS JOIN json_each('["allocations", "allocated_bytes"]') AS metric
+    UNION ALL
+    SELECT process_id, NULL, stack_id, kind, metric.value,
+           CASE metric.key WHEN 0 THEN site.peak_bytes WHEN 1 THEN rss_peak_bytes
+               WHEN 2 THEN site.live_bytes WHEN 3 THEN site.live_blocks WHEN 4 THEN site.lost_bytes
+               WHEN 5 THEN site.unknown_bytes WHEN 6 THEN growth_bytes_per_minute
+               WHEN 7 THEN site.temporary_allocations ELSE resizes END,
+           estimated
+    FROM heap_site AS site JOIN heap USING (process_id)
+    CROSS JOIN json_each('["peak_bytes", "rss_peak_bytes", "live_bytes", "live_blocks",
+        "lost_bytes", "unknown_bytes", "growth_bytes_per_minute", "temporary_allocations",
+        "resizes"]') AS metric
+    UNION ALL
+    SELECT process_id, NULL, stack_id, kind, metric.value,
+           CASE metric.key WHEN 0 THEN faulted_bytes ELSE touched_bytes END, 1
+    FROM pages_site CROSS JOIN json_each('["faulted_bytes", "touched_bytes"]') AS metric
+    UNION ALL
+    SELECT process_id, NULL, stack_id, routine, metric.value,
+           CASE metric.key WHEN 0 THEN calls WHEN 1 THEN bytes ELSE time_ns END, estimated
+    FROM mpi_site CROSS JOIN json_each('["mpi_calls", "mpi_bytes", "mpi_time_ns"]') AS metric
+    UNION ALL
+    SELECT process_id, tid, access.stack_id, name, 'sharing_samples', access.samples, 1
+    FROM sharing_access AS access
+    JOIN sharing_line ON sharing_line.id = line_id
+    JOIN sharing_object ON sharing_object.id = object_id
+)
+SELECT process_id, (SELECT id FROM thread WHERE process_id = figure.process_id AND tid = figure.tid)
+       AS thread_id, stack_id, detail, metric, value, estimated
+FROM figure WHERE value IS NOT 0;
+
+CREATE INDEX thread_by_tid ON thread (process_id, tid);

@@ -9,8 +9,10 @@
 #include <string.h>
 
 const struct report_format report_formats[] = {
-    {"text", "txt", "for a terminal (the default)", .print = report_text},
-    {"json", "json", "every figure, for programs", .print = report_json},
+    {"text", "txt", "for a terminal (the default)", .print = report_text,
+     .print_clusters = report_clusters_text},
+    {"json", "json", "every figure, for programs", .print = report_json,
+     .print_clusters = report_clusters_json},
     {"html", "html", "one page with charts, for a browser", .print = report_html},
     {"dot", "dot", "the call graph, for Graphviz", .print = report_dot},
     {"svg", "svg", "the call graph, drawn by Graphviz", .write = report_svg},

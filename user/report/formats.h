@@ -3,7 +3,7 @@
 
 #include "report/report.h"
 
-/* Exactly one of the three functions is set. The caller checks a stream for write errors. */
+/* Exactly one of the first three functions is set. The caller checks a stream for write errors. */
 struct report_format {
     const char *name;      /* NULL ends the table */
     const char *extension; /* of its file, without the dot; NULL if it writes several */
@@ -15,6 +15,8 @@ struct report_format {
     /* The directory exists. */
     bool (*write_files)(const char *directory, const struct job *job,
                         const struct report_options *options, GError **error);
+    /* For --cluster; NULL if the format cannot show clusters. */
+    void (*print_clusters)(FILE *out, const struct job *job, const struct report_options *options);
 };
 
 /* The first is the default. */

@@ -7,10 +7,16 @@
 #include <stdio.h>
 
 struct report_options {
-    enum moment moment;      /* what call paths are ranked by */
-    size_t top;              /* call paths in a list; 0 for the format's default */
-    const GPtrArray *unread; /* why each of the job's other files is missing; may be NULL */
-    GPtrArray *remarks;      /* filled by report_remark(); may be NULL */
+    enum moment moment;              /* what call paths are ranked by */
+    size_t top;                      /* call paths in a list; 0 for the format's default */
+    const GPtrArray *unread;         /* why each of the job's other files is missing; may be NULL */
+    GPtrArray *remarks;              /* filled by report_remark(); may be NULL */
+    const struct clusters *clusters; /* NULL without --cluster */
+    struct {
+        const char *comment; /* may be NULL, or have several lines */
+        bool grouped;        /* ranks stand under their hosts */
+        bool resources;      /* heap, resident memory and CPU over time */
+    } trace;
 };
 
 /* Has the user told, on stderr, of something that a format had to change or leave out. */
@@ -19,3 +25,5 @@ void report_remark(const struct report_options *options, const char *format, ...
 
 void report_text(FILE *out, const struct job *job, const struct report_options *options);
 void report_json(FILE *out, const struct job *job, const struct report_options *options);
+void report_clusters_text(FILE *out, const struct job *job, const struct report_options *options);
+void report_clusters_json(FILE *out, const struct job *job, const struct report_options *options);
