@@ -115,7 +115,10 @@ SEC("tp_btf/rss_stat")
 int BPF_PROG(engine_resident, struct mm_struct *mm)
 {
     struct target target;
-    if (!find_target(&target) || !target.slot->active || bpf_get_current_task_btf()->mm != mm)
+    struct task_struct *task = bpf_get_current_task_btf();
+    /* During an exec the memory is the new program's, whose trace has yet to begin. */
+    if (!find_target(&target) || !target.slot->active || task->mm != mm ||
+        BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
         return 0;
     struct resident_record record = {
         .anonymous_pages = RESIDENT_PAGES(mm, MM_ANONPAGES),

@@ -1,7 +1,8 @@
 /*
  * Walks the current thread's user stack by the rules that memtrace has put in `rules`. At an
  * address that has none yet, it hands the rest of the stack to memtrace, which finishes the walk
- * and adds the rules. Sleepable, so that pages that are swapped out or being migrated can be read.
+ * and adds the rules. Sleepable, so that pages that are swapped out or being migrated can be read,
+ * unless the file that includes this defines WALK_CANNOT_SLEEP.
  */
 #pragma once
 
@@ -18,6 +19,14 @@ struct {
 } rules __weak SEC(".maps");
 
 extern const volatile __u32 rule_bucket_count;
+
+#ifdef WALK_CANNOT_SLEEP
+#define WALK_MAY_WAIT false
+#define copy_user_memory bpf_probe_read_user
+#else
+#define WALK_MAY_WAIT true
+#define copy_user_memory bpf_copy_from_user
+#endif
 
 /* A copy costs about the same for a word as for this, and an aligned window crosses no page. */
 #define WINDOW_BYTES 1024
@@ -40,7 +49,7 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
     if (address % 8)
         return false;
     if (start != memory->start) {
-        if (bpf_copy_from_user(memory->words, WINDOW_BYTES, (void *)start))
+        if (copy_user_memory(memory->words, WINDOW_BYTES, (void *)start))
             return false;
         memory->start = start;
     }
@@ -134,7 +143,7 @@ static __always_inline bool send_copy(const struct target *target, const struct 
     if (!rest)
         return false;
     start_rest(rest, target, walker);
-    if (!bpf_copy_from_user(rest->bytes, size, (void *)walker->state.sp))
+    if (!copy_user_memory(rest->bytes, size, (void *)walker->state.sp))
         rest->copied = size;
     bool copied = rest->copied;
     if (copied)
@@ -144,18 +153,38 @@ static __always_inline bool send_copy(const struct target *target, const struct 
     return copied;
 }
 
+/* For a stack whose top is unknown, or that has holes: a page that is absent reads as zeros. */
+static __always_inline bool send_copy_by_pages(const struct target *target,
+                                               const struct walker *walker)
+{
+    struct stack_rest_record *rest = bpf_ringbuf_reserve(&ring, sizeof(*rest) + LARGE_COPY, 0);
+    if (!rest)
+        return false;
+    start_rest(rest, target, walker);
+    __u64 sp = walker->state.sp, size = PAGE_BYTES - sp % PAGE_BYTES;
+    copy_user_memory(rest->bytes, size, (void *)sp);
+    rest->copied = size;
+    for (int page = 1; page < LARGE_COPY / PAGE_BYTES; page++, size += PAGE_BYTES)
+        if (!copy_user_memory(rest->bytes + size, PAGE_BYTES, (void *)sp + size))
+            rest->copied = size + PAGE_BYTES;
+    bpf_ringbuf_submit(rest, wake_once(target));
+    return true;
+}
+
 static __noinline bool send_rest(const struct target *target, struct walker *walker)
 {
     if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_FULL_LEVEL)
         return false;
     __u64 size = stack_bytes_above(walker->state.sp);
     barrier_var(size); /* so that the register whose bounds are checked is the one passed on */
-    if (size <= SMALL_COPY)
-        return send_copy(target, walker, size, SMALL_COPY);
-    if (size <= MEDIUM_COPY)
-        return send_copy(target, walker, size, MEDIUM_COPY);
+    if (size <= SMALL_COPY    ? send_copy(target, walker, size, SMALL_COPY)
+        : size <= MEDIUM_COPY ? send_copy(target, walker, size, MEDIUM_COPY)
+                              : size <= LARGE_COPY && send_copy(target, walker, size, LARGE_COPY))
+        return true;
+    if (!WALK_MAY_WAIT)
+        return send_copy_by_pages(target, walker);
     if (size <= LARGE_COPY)
-        return send_copy(target, walker, size, LARGE_COPY);
+        return false;
 
     /* The window is free now, and the BPF stack is too small for this record. */
     struct stack_rest_record *rest = (void *)walker->window.words;

@@ -144,6 +144,7 @@ struct task_struct {
     int tgid;
     int exit_code;
     unsigned int ptrace;
+    unsigned int in_execve : 1;
     char comm[16];
     struct task_struct *group_leader;
     struct pid *thread_pid;

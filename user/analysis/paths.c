@@ -33,7 +33,7 @@ static gboolean paths_look_alike(const void *left, const void *right)
 {
     const struct call_path *a = left;
     const struct call_path *b = right;
-    bool alike = a->kind == b->kind && a->steps->len == b->steps->len;
+    bool alike = a->kind == b->kind && a->label == b->label && a->steps->len == b->steps->len;
     for (size_t i = 0; alike && i < a->steps->len; i++)
         alike = steps_look_alike(&g_array_index(a->steps, struct step, i),
                                  &g_array_index(b->steps, struct step, i));
@@ -47,40 +47,66 @@ static int largest_first(const void *left, const void *right)
     return compare_numbers(b->bytes, a->bytes);
 }
 
-struct call_paths *call_paths_new(const struct profile_process *process, enum moment moment,
-                                  enum path_kinds kinds, size_t depth)
+static struct call_paths *empty_paths(void)
 {
     struct call_paths *result = g_new0(struct call_paths, 1);
     result->paths = g_ptr_array_new_with_free_func(path_free);
     result->names = step_names_new();
+    return result;
+}
+
+static struct call_path *add_stack(struct call_paths *result, GHashTable *known,
+                                   struct stack_bytes held, enum site_kind kind,
+                                   const char *executable, size_t depth)
+{
+    g_autoptr(GArray) steps = steps_from_stack(held.stack, executable, depth, result->names);
+    struct call_path key = {.steps = steps, .kind = kind, .label = held.label};
+    struct call_path *path = g_hash_table_lookup(known, &key);
+    if (!path) {
+        path = g_memdup2(&key, sizeof key);
+        /* g_array_copy() would keep room for the whole stack. */
+        path->steps = g_array_sized_new(false, false, sizeof(struct step), steps->len);
+        g_array_append_vals(path->steps, steps->data, steps->len);
+        path->members = g_ptr_array_new();
+        g_hash_table_add(known, path);
+        g_ptr_array_add(result->paths, path);
+    }
+    path->truncated |= held.stack->truncated;
+    path->sites++;
+    accumulate(&path->bytes, held.bytes);
+    accumulate(&result->bytes, held.bytes);
+    return path;
+}
+
+struct call_paths *call_paths_new(const struct profile_process *process, enum moment moment,
+                                  enum path_kinds kinds, size_t depth)
+{
+    struct call_paths *result = empty_paths();
     g_autoptr(GHashTable) known = g_hash_table_new(hash_path, paths_look_alike);
     g_autoptr(GPtrArray) sites = sites_rank(process->heap, moment);
     for (size_t i = 0; i < sites->len; i++) {
         const struct profile_site *site = sites->pdata[i];
-        int64_t bytes = site_bytes(site, moment);
-        if (bytes <= 0 || !(kinds & (1 << site->kind)))
+        struct stack_bytes held = {site->stack, NULL, site_bytes(site, moment)};
+        if (held.bytes <= 0 || !(kinds & (1 << site->kind)))
             continue;
-        g_autoptr(GArray) steps =
-            steps_from_stack(site->stack, process->executable, depth, result->names);
-        struct call_path key = {.steps = steps, .kind = site->kind};
-        struct call_path *path = g_hash_table_lookup(known, &key);
-        if (!path) {
-            path = g_memdup2(&key, sizeof key);
-            /* g_array_copy() would keep room for the whole stack. */
-            path->steps = g_array_sized_new(false, false, sizeof(struct step), steps->len);
-            g_array_append_vals(path->steps, steps->data, steps->len);
-            path->members = g_ptr_array_new();
-            g_hash_table_add(known, path);
-            g_ptr_array_add(result->paths, path);
-        }
-        path->truncated |= site->stack->truncated;
-        path->sites++;
+        struct call_path *path =
+            add_stack(result, known, held, site->kind, process->executable, depth);
         g_ptr_array_add(path->members, (void *)site);
-        accumulate(&path->bytes, bytes);
         accumulate(&path->allocations, site->allocations);
         accumulate(&path->live_blocks, site->live_blocks);
-        accumulate(&result->bytes, bytes);
     }
+    g_ptr_array_sort(result->paths, largest_first);
+    return result;
+}
+
+struct call_paths *call_paths_of_stacks(const GArray *stacks, const char *executable, size_t depth)
+{
+    struct call_paths *result = empty_paths();
+    g_autoptr(GHashTable) known = g_hash_table_new(hash_path, paths_look_alike);
+    for (size_t i = 0; i < stacks->len; i++)
+        if (g_array_index(stacks, struct stack_bytes, i).bytes > 0)
+            add_stack(result, known, g_array_index(stacks, struct stack_bytes, i), SITE_HEAP,
+                      executable, depth);
     g_ptr_array_sort(result->paths, largest_first);
     return result;
 }

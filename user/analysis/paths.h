@@ -7,8 +7,9 @@
 struct call_path {
     GArray *steps; /* struct step */
     enum site_kind kind;
-    bool truncated; /* the stack of one of its sites is */
-    int64_t bytes;  /* held at the moment asked for */
+    const char *label; /* as in struct stack_bytes */
+    bool truncated;    /* the stack of one of its sites is */
+    int64_t bytes;     /* held at the moment asked for */
     int64_t allocations;
     int64_t live_blocks;
     int64_t sites;
@@ -30,6 +31,16 @@ struct call_paths {
 /* The process must have a heap. */
 struct call_paths *call_paths_new(const struct profile_process *process, enum moment moment,
                                   enum path_kinds kinds, size_t depth);
+
+/* Bytes that are no heap site's. Those whose labels are different pointers stay apart. */
+struct stack_bytes {
+    const struct profile_stack *stack;
+    const char *label; /* may be NULL */
+    int64_t bytes;
+};
+
+/* Of an array of those. The paths have no members. */
+struct call_paths *call_paths_of_stacks(const GArray *stacks, const char *executable, size_t depth);
 void call_paths_free(struct call_paths *paths);
 typedef struct call_paths CallPaths;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallPaths, call_paths_free)

@@ -62,6 +62,12 @@ static Dwarf_Frame *frame_at(struct object *object, uint64_t address)
     return NULL;
 }
 
+/* Go keeps frame pointers, and stripping takes its .debug_frame away. */
+static bool is_go(struct object *object)
+{
+    return elf_file_section(object_elf(object), ".go.buildinfo");
+}
+
 struct unwind_rule cfi_rule_at(struct object *object, uint64_t address)
 {
     struct frames *frames = object_cached(object, &frames_cache);
@@ -72,7 +78,9 @@ struct unwind_rule cfi_rule_at(struct object *object, uint64_t address)
     g_autofree Dwarf_Frame *frame = frame_at(object, address);
     known = g_new(struct known_rule, 1);
     known->address = address;
-    known->rule = frame ? rule_from_frame(frame, address) : rule_from_code(object, address);
+    known->rule = frame           ? rule_from_frame(frame, address)
+                  : is_go(object) ? rule_from_frame_pointer()
+                                  : rule_from_code(object, address);
     g_hash_table_add(frames->rules, known);
     return known->rule;
 }

@@ -129,3 +129,8 @@ struct unwind_rule rule_from_frame(Dwarf_Frame *frame, uint64_t address)
         .bx_slot = slot_of(frame, DWARF_RBX, kind),
     };
 }
+
+struct unwind_rule rule_from_frame_pointer(void)
+{
+    return (struct unwind_rule){16, UNWIND_FROM_BP, .bp_slot = -2, .bx_slot = UNWIND_SLOT_LOST};
+}

@@ -10,3 +10,6 @@ struct unwind_rule rule_from_frame(Dwarf_Frame *frame, uint64_t address);
 
 /* For the few pieces of start-up and signal code that come without call-frame information. */
 struct unwind_rule rule_from_code(struct object *object, uint64_t address);
+
+/* For code that keeps rbp as a frame pointer. A function without a frame hides its caller. */
+struct unwind_rule rule_from_frame_pointer(void);

@@ -3,11 +3,13 @@
 #include "base/error.h"
 #include "collect/heap/heap.h"
 #include "collect/mpi/mpi.h"
+#include "collect/pages/pages.h"
 #include "collect/sharing/sharing.h"
 
 #include <getopt.h>
 
-#define NAMES "heap,mpi,sharing"
+#define NAMES "heap,mpi,sharing,pages"
+#define DEFAULT_NAMES "heap,mpi,sharing"
 /* Above the codes of the options that are not the collectors'. */
 #define FIRST_CODE 1024
 #define HELP_COLUMN 27
@@ -15,11 +17,12 @@
 void collectors_init(struct collectors *collectors)
 {
     static const struct collector *const known[] = {&heap_collector, &mpi_collector,
-                                                    &sharing_collector};
+                                                    &sharing_collector, &pages_collector};
     *collectors = (struct collectors){.given = g_ptr_array_new()};
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
-        collectors->all[i] = collectors->chosen[i] =
+        collectors->all[i] =
             (struct collector_run){known[i], known[i]->create ? known[i]->create() : NULL};
+    collectors_choose(collectors, DEFAULT_NAMES, NULL);
 }
 
 void collectors_clear(struct collectors *collectors)

@@ -38,7 +38,7 @@ static const char usage[] =
     "      --duration TIME      stop tracing after TIME (30s, 5min); the program runs on\n"
     "  -o, --output FILE        the profile (default: [JOBID.]HOST.PID.memtrace); a folder\n"
     "                           gets that name inside it\n"
-    "      --collect LIST       some of heap,mpi,sharing (default: all)\n"
+    "      --collect LIST       some of heap,mpi,sharing,pages (default: all but pages)\n"
     "      --interval TIME      write the profile so far this often (default: 30s)\n"
     "      --max-pause TIME     stop a running process at most this long, to examine it at\n"
     "                           the end (default: 1s; 0 for no pause and no leak verdict)\n"

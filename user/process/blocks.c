@@ -18,6 +18,7 @@ struct shard {
 struct blocks {
     struct shard shards[SHARD_COUNT];
     GTree *large; /* the addresses of the other blocks, descending */
+    struct block_watcher watcher;
 };
 
 static int highest_first(const void *a, const void *b)
@@ -106,6 +107,8 @@ bool blocks_take(struct blocks *blocks, uint64_t address, struct block *taken)
         return false;
     *taken = *entry;
     shard->count--;
+    if (blocks->watcher.taken && taken->size >= blocks->watcher.min_size)
+        blocks->watcher.taken(blocks->watcher.context, taken);
     if (taken->size > SMALL_BLOCK_BYTES)
         g_tree_remove(blocks->large, GSIZE_TO_POINTER(address));
 
@@ -140,6 +143,11 @@ const struct block *blocks_containing(struct blocks *blocks, uint64_t address)
          !block && back < MIN(SMALL_BLOCK_BYTES, address); back += BLOCK_ALIGNMENT)
         block = starting_at(blocks, address - back);
     return block && address - block->address < block->size ? block : NULL;
+}
+
+void blocks_watch(struct blocks *blocks, struct block_watcher watcher)
+{
+    blocks->watcher = watcher;
 }
 
 const struct block *blocks_next(const struct blocks *blocks, struct block_cursor *cursor)

@@ -36,6 +36,15 @@ bool blocks_take(struct blocks *blocks, uint64_t address, struct block *taken);
  */
 const struct block *blocks_containing(struct blocks *blocks, uint64_t address);
 
+/* Is told of each block of at least `min_size` that is taken. There is one; {0} is none. */
+struct block_watcher {
+    uint64_t min_size;
+    void (*taken)(void *context, const struct block *block);
+    void *context;
+};
+
+void blocks_watch(struct blocks *blocks, struct block_watcher watcher);
+
 /* Starts as {0}. The table must not change while it is in use. */
 struct block_cursor {
     unsigned shard;

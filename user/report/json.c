@@ -50,6 +50,7 @@ static void write_process(yajl_gen json, const struct job *job,
     json_rows(json, "series", point_columns, process->resident.series);
     json_close_object(json);
     json_heap(json, process, options);
+    json_pages(json, process, options);
     json_mpi(json, process);
     json_sharing(json, process);
     json_close_object(json);

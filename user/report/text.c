@@ -49,6 +49,7 @@ static void write_process(struct text text, const struct profile_process *proces
     page_put(page, STYLE_FAINT, ": %s", words_command(process));
     page_end_line(page);
     text_heap(&text, process);
+    text_pages(&text, process);
     if (text.options->moment == AT_END)
         return;
     page_end_line(page);
@@ -102,6 +103,7 @@ static void write_details(const struct text *text)
 void text_findings(const struct text *text)
 {
     text_heap_finding(text);
+    text_pages_finding(text);
     if (text->options->moment == AT_END) {
         page_flow(
             text->page, 0, STYLE_FAINT,

@@ -41,6 +41,8 @@ void text_other_processes(const struct text *text);
 /* Each collector has a finding on the whole job, and a section on one process. */
 void text_heap_finding(const struct text *text);
 void text_heap(const struct text *text, const struct profile_process *process);
+void text_pages_finding(const struct text *text);
+void text_pages(const struct text *text, const struct profile_process *process);
 void text_mpi_finding(const struct text *text);
 void text_mpi(const struct text *text, const struct profile_process *process);
 void text_sharing_finding(const struct text *text);
@@ -53,6 +55,12 @@ void text_paths(const struct text *text, const struct profile_process *process, 
 /* "75% of it from grow (a.c:3)"; NULL if nothing was held. */
 const char *text_main_source(const struct text *text, const struct profile_process *process,
                              enum moment moment, enum path_kinds kinds);
+
+/* The same two for any list, which should have been made at text_path_depth(). */
+size_t text_path_depth(const struct text *text);
+void text_path_list(const struct text *text, const struct call_paths *list, enum moment moment,
+                    size_t limit);
+const char *text_list_source(const struct text *text, const struct call_paths *list);
 
 /* The size histogram, and the heap and resident memory over time. */
 void text_sizes(const struct text *text, const struct profile_heap *heap);

@@ -9,6 +9,11 @@
 #define FULL_DEPTH 8
 #define SUMMARY_DEPTH 4
 
+size_t text_path_depth(const struct text *text)
+{
+    return text->length == LENGTH_FULL ? FULL_DEPTH : SUMMARY_DEPTH;
+}
+
 /* A finding and a section ask for the same list, which is slow to make from 100,000 sites. */
 static const struct call_paths *find_paths(const struct text *text,
                                            const struct profile_process *process,
@@ -17,8 +22,7 @@ static const struct call_paths *find_paths(const struct text *text,
     const char *key = page_format(text->page, "%p %d %d", (const void *)process, moment, kinds);
     struct call_paths *list = g_hash_table_lookup(text->paths, key);
     if (!list) {
-        list = call_paths_new(process, moment, kinds,
-                              text->length == LENGTH_FULL ? FULL_DEPTH : SUMMARY_DEPTH);
+        list = call_paths_new(process, moment, kinds, text_path_depth(text));
         g_hash_table_insert(text->paths, (void *)key, list);
     }
     return list;
@@ -92,7 +96,7 @@ static void put_remarks(const struct text *text, const struct call_path *path, e
     struct page *page = text->page;
     g_autoptr(GString) remarks = g_string_new(NULL);
     bool mapping = path->kind == SITE_MMAP;
-    if (text->length == LENGTH_FULL) {
+    if (text->length == LENGTH_FULL && path->members->len) {
         const char *count =
             moment == AT_END ? words_count(page, path->live_blocks, mapping ? "mapping" : "block")
                              : page_format(page, "%s in all",
@@ -116,6 +120,8 @@ static void put_path(const struct text *text, const struct call_path *path, enum
     struct page *page = text->page;
     if (path->kind == SITE_MMAP)
         page_put(page, STYLE_FAINT, "[mmap] ");
+    if (path->label)
+        page_put(page, STYLE_FAINT, "[%s] ", path->label);
     if (path->steps->len == 0) {
         page_put(page, STYLE_FAINT, "(no stack)");
     } else if (text->length == LENGTH_BRIEF) {
@@ -126,11 +132,10 @@ static void put_path(const struct text *text, const struct call_path *path, enum
     }
 }
 
-void text_paths(const struct text *text, const struct profile_process *process, enum moment moment,
-                enum path_kinds kinds, size_t limit)
+void text_path_list(const struct text *text, const struct call_paths *list, enum moment moment,
+                    size_t limit)
 {
     struct page *page = text->page;
-    const struct call_paths *list = find_paths(text, process, moment, kinds);
     int64_t rest = list->bytes;
     size_t shown = 0;
     for (; shown < MIN(limit, list->paths->len); shown++) {
@@ -150,11 +155,21 @@ void text_paths(const struct text *text, const struct profile_process *process, 
     page_end_line(page);
 }
 
+void text_paths(const struct text *text, const struct profile_process *process, enum moment moment,
+                enum path_kinds kinds, size_t limit)
+{
+    text_path_list(text, find_paths(text, process, moment, kinds), moment, limit);
+}
+
 const char *text_main_source(const struct text *text, const struct profile_process *process,
                              enum moment moment, enum path_kinds kinds)
 {
+    return text_list_source(text, find_paths(text, process, moment, kinds));
+}
+
+const char *text_list_source(const struct text *text, const struct call_paths *list)
+{
     struct page *page = text->page;
-    const struct call_paths *list = find_paths(text, process, moment, kinds);
     const struct call_path *path = list->paths->len ? list->paths->pdata[0] : NULL;
     if (!path || path->steps->len == 0)
         return NULL;

@@ -1,0 +1,270 @@
+#include "collect/pages/pages.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "binary/mremap.h"
+#include "collect/pages/untouched.h"
+#include "pages_records.h"
+#include "process/procfs.h"
+#include "shared.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define CHECK_INTERVAL_NS (1000 * NS_PER_MS)
+#define SAMPLES_PER_CHECK 2048
+/* The size of the first fault that a CPU sees of a process can be off by a batch. */
+#define NEARLY_A_HUGE_PAGE 480
+#define TABLE_BYTES (SLOT_COUNT * sizeof(struct pages_process))
+
+struct run {
+    struct pages_process *table; /* the BPF map */
+    GHashTable *movers;          /* the objects whose mremap is probed */
+};
+
+struct pages {
+    const struct run *run;
+    struct collector_context context;
+    struct tally *tally;
+    struct untouched *untouched;   /* NULL if it began later than the heap collector could */
+    GHashTable *sites[PAGE_KINDS]; /* by path */
+    GPtrArray *site_paths;
+    GHashTable *faults; /* by tid: the path of its last PAGES_FAULT */
+    int64_t start_ns;
+    int64_t start_bytes;
+    int64_t checked_ns;
+    int64_t hugetlb_bytes;
+};
+
+static void *create(void)
+{
+    struct run *run = g_new0(struct run, 1);
+    run->movers = g_hash_table_new(NULL, NULL);
+    return run;
+}
+
+static void destroy(void *state)
+{
+    struct run *run = state;
+    if (run->table)
+        munmap(run->table, TABLE_BYTES);
+    g_hash_table_unref(run->movers);
+    g_free(run);
+}
+
+static bool start(void *state, struct broker *broker, GError **error)
+{
+    int map = broker_open_map(broker, "pages_processes", error);
+    if (map < 0)
+        return false;
+    void *table = mmap(NULL, TABLE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+    int code = errno;
+    close(map);
+    if (table == MAP_FAILED)
+        return fail_errno(error, code, "cannot map the pages collector's table");
+    ((struct run *)state)->table = table;
+    return true;
+}
+
+static void plan_object(void *state, struct plan *plan)
+{
+    struct probe_group *group = plan_add_group(plan, "pages_moved", 0);
+    g_autoptr(GArray) addresses = mremap_probe_addresses(plan->object);
+    for (unsigned i = 0; i < addresses->len; i++)
+        group_add_probe(group, g_array_index(addresses, uint64_t, i), 0);
+    if (addresses->len)
+        g_hash_table_add(((struct run *)state)->movers, plan->object);
+}
+
+/* Every fault leaves its address; the BPF program chooses the samples. */
+static struct sampler sampler(void *run)
+{
+    (void)run;
+    return (struct sampler){"pages_fault", SAMPLE_PAGE_FAULTS, 1};
+}
+
+static void *begin(void *state, const struct collector_context *context)
+{
+    struct run *run = state;
+    struct process *process = context->process;
+    struct pages *pages = g_new0(struct pages, 1);
+    pages->run = run;
+    pages->context = *context;
+    pages->tally = tally_new();
+    for (int kind = 0; kind < PAGE_KINDS; kind++)
+        pages->sites[kind] = g_hash_table_new(NULL, NULL);
+    pages->site_paths = g_ptr_array_new();
+    pages->faults = g_hash_table_new(NULL, NULL);
+    pages->start_ns = pages->checked_ns = host_time(process->host, monotonic_ns());
+    if (process->resident.series.points->len) {
+        pages->start_bytes = process->resident.now;
+    } else {
+        pages->start_bytes = PROFILE_UNKNOWN;
+        pages->untouched = untouched_new(process, pages->tally);
+    }
+    struct pages_process *entry = &run->table[KEY_SLOT(context->key)];
+    if (entry->chosen != context->key + 1ULL) {
+        entry->program = 0;
+        __atomic_store_n(&entry->chosen, context->key + 1ULL, __ATOMIC_RELEASE);
+    }
+    return pages;
+}
+
+static uint32_t find_site(struct pages *pages, enum page_kind kind, const struct path *path)
+{
+    void *site;
+    if (!g_hash_table_lookup_extended(pages->sites[kind], path, NULL, &site)) {
+        site = GUINT_TO_POINTER(tally_add_site(pages->tally, kind));
+        g_ptr_array_add(pages->site_paths, (void *)path);
+        g_hash_table_insert(pages->sites[kind], (void *)path, site);
+    }
+    return GPOINTER_TO_UINT(site);
+}
+
+static void handle_growth(struct pages *pages, const struct pages_growth *growth)
+{
+    const struct record *header = &growth->header;
+    void *tid = GUINT_TO_POINTER(header->tid);
+    const struct path *path = header->type == PAGES_OUTCOME
+                                  ? g_hash_table_lookup(pages->faults, tid)
+                                  : stacks_path(pages->context.stacks, header->tid, &growth->stack);
+    if (header->type == PAGES_FAULT)
+        g_hash_table_insert(pages->faults, tid, (void *)path);
+    else if (path)
+        tally_grow(pages->tally, find_site(pages, growth->counter, path),
+                   (struct extent){growth->address, growth->length}, growth->pages,
+                   header->type == PAGES_GROWTH && growth->pages >= NEARLY_A_HUGE_PAGE);
+}
+
+static void handle_record(void *state, const struct record *record, int64_t time_ns)
+{
+    (void)time_ns;
+    struct pages *pages = state;
+    const struct pages_release *release = (const struct pages_release *)record;
+    const struct pages_move *move = (const struct pages_move *)record;
+    if (record->type == PAGES_RELEASE)
+        tally_release(pages->tally, (struct extent){release->address, release->length},
+                      release->counter, release->pages);
+    else if (record->type == PAGES_MOVE)
+        tally_move(pages->tally, (struct extent){move->from, move->length}, move->to);
+    else
+        handle_growth(pages, (const struct pages_growth *)record);
+}
+
+static bool sees_moves(const struct pages *pages)
+{
+    const GArray *mappings = pages->context.process->mappings.all;
+    for (unsigned i = 0; i < mappings->len; i++)
+        if (g_hash_table_contains(pages->run->movers,
+                                  g_array_index(mappings, struct mapping, i).object))
+            return true;
+    return false;
+}
+
+static enum page_state look_for_moved(void *map, uint64_t address, enum page_kind kind)
+{
+    return pagemap_state(map, address, kind);
+}
+
+static enum page_state look(void *map, uint64_t address, enum page_kind kind)
+{
+    enum page_state state = pagemap_state(map, address, kind);
+    return state == PAGE_MISSING ? PAGE_GONE : state;
+}
+
+static void heed_counters(struct pages *pages, pid_t id)
+{
+    static const char *const keys[PAGE_KINDS] = {"RssAnon:", "RssFile:", "RssShmem:"};
+    g_autofree char *status = procfs_read(id, "status");
+    for (int kind = 0; kind < PAGE_KINDS; kind++) {
+        int64_t kib = procfs_number(status, keys[kind]);
+        if (kib != PROFILE_UNKNOWN)
+            tally_limit(pages->tally, kind, kib * 1024);
+    }
+    pages->hugetlb_bytes = MAX(pages->hugetlb_bytes, procfs_number(status, "HugetlbPages:") * 1024);
+}
+
+/* Pages also go with no system call of the process's own: by reclaim, swapping and truncation. */
+static void inspect(void *state, bool last)
+{
+    struct pages *pages = state;
+    const struct process *process = pages->context.process;
+    int64_t now = host_time(process->host, monotonic_ns());
+    if (!last && now - pages->checked_ns < CHECK_INTERVAL_NS)
+        return;
+    pages->checked_ns = now;
+    g_auto(Pagemap) map;
+    pagemap_open(&map, process_id(process));
+    struct page_checker checker = {sees_moves(pages) ? look : look_for_moved, &map};
+    tally_check(pages->tally, checker, SAMPLES_PER_CHECK, last);
+    heed_counters(pages, process_id(process));
+    if (last && pages->untouched)
+        untouched_finish(pages->untouched, &map);
+}
+
+static void resident_peak(void *state)
+{
+    tally_mark_peak(((struct pages *)state)->tally);
+}
+
+static void end(void *state)
+{
+    struct pages *pages = state;
+    if (pages->untouched)
+        untouched_finish(pages->untouched, NULL);
+    tally_close(pages->tally);
+    g_hash_table_remove_all(pages->faults);
+}
+
+static void store(void *state, struct snapshot *snapshot, struct profile_process *stored)
+{
+    const struct pages *pages = state;
+    const struct resident *resident = &pages->context.process->resident;
+    struct profile_pages *figures = profile_add_pages(stored);
+    bool began_late = pages->start_bytes != PROFILE_UNKNOWN;
+    figures->start_ns = began_late ? pages->start_ns : stored->start_ns;
+    figures->start_bytes = began_late ? pages->start_bytes : resident->first;
+    figures->end_bytes = resident->now;
+    tally_store(pages->tally, figures);
+    for (unsigned i = 0; i < figures->sites->len; i++)
+        g_array_index(figures->sites, struct profile_page_site, i).stack =
+            snapshot_stack(snapshot, pages->site_paths->pdata[i]);
+    if (pages->untouched)
+        untouched_store(pages->untouched, snapshot, figures);
+    if (pages->hugetlb_bytes > 0)
+        notes_store_one(snapshot_profile(snapshot), stored->notes,
+                        "It also had %s of hugetlbfs pages, which the kernel does not count as "
+                        "resident and no call path shows.",
+                        units_bytes(pages->hugetlb_bytes).text);
+}
+
+static void release(void *state)
+{
+    struct pages *pages = state;
+    g_clear_pointer(&pages->untouched, untouched_free);
+    tally_free(pages->tally);
+    for (int kind = 0; kind < PAGE_KINDS; kind++)
+        g_hash_table_unref(pages->sites[kind]);
+    g_ptr_array_unref(pages->site_paths);
+    g_hash_table_unref(pages->faults);
+    g_free(pages);
+}
+
+const struct collector pages_collector = {
+    .name = "pages",
+    .family = FAMILY_PAGES,
+    .create = create,
+    .destroy = destroy,
+    .start = start,
+    .plan = plan_object,
+    .sampler = sampler,
+    .begin = begin,
+    .record = handle_record,
+    .store = store,
+    .release = release,
+    .inspect = inspect,
+    .resident_peak = resident_peak,
+    .end = end,
+};
