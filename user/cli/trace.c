@@ -1,4 +1,6 @@
 /* `memtrace -- COMMAND` and `memtrace -p PID`. */
+#include "cli/trace.h"
+
 #include "cli/attach_check.h"
 #include "cli/commands.h"
 #include "cli/output_name.h"
@@ -49,8 +51,7 @@ static int write_results(const struct watch *watch, struct session *session, con
     return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* Returns the exit status. An error with it is for the caller to print. */
-static int run(const TraceOptions *options, GError **error)
+int trace_run(const TraceOptions *options, const struct trace_view *view, GError **error)
 {
     struct invoker invoker;
     struct watch watch;
@@ -58,6 +59,7 @@ static int run(const TraceOptions *options, GError **error)
         !watch_prepare(&watch, options, &invoker, error))
         return EXIT_OWN_FAILURE;
     prepare_descriptors();
+    watch.view = view;
 
     struct file_owner owner = {invoker.uid, invoker.gid};
     pid_t pid = options->command ? watch.command.pid : g_array_index(options->pids, pid_t, 0);
@@ -105,7 +107,7 @@ int command_trace(int argc, char **argv)
         fputs(options.help ? usage : "memtrace " MEMTRACE_VERSION "\n", stdout);
         return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_OWN_FAILURE;
     }
-    int status = run(&options, &error);
+    int status = trace_run(&options, NULL, &error);
     if (error)
         complain("%s", error->message);
     return status;

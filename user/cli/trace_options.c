@@ -8,7 +8,6 @@
 
 #include <getopt.h>
 
-#define DEFAULT_INTERVAL_NS (30 * NS_PER_SECOND)
 #define DEFAULT_RING_BYTES (16 << 20)
 #define SMALLEST_RING_BYTES (64 << 10)
 #define LARGEST_RING_BYTES (1 << 30)

@@ -1,8 +1,11 @@
 /* The command line of a trace. */
 #pragma once
 
+#include "base/clock.h"
 #include "cli/collectors.h"
 #include "trace/session.h"
+
+#define DEFAULT_INTERVAL_NS (30 * NS_PER_SECOND) /* between checkpoints */
 
 typedef struct trace_options {
     char **command; /* points into argv; NULL for an attach */

@@ -159,9 +159,9 @@ static void follow_to_end(struct watch *watch)
         if (error)
             complain("no checkpoint: %s", error->message);
         handle_signals(watch);
-        if (watch->on_step && !watch->on_step(watch->context, session))
+        if (watch->view && !watch->view->on_step(watch->view->context, session))
             return;
-        if (!watch->quiet)
+        if (!watch->quiet && !watch->view)
             status_line_update(&watch->status_line, session_progress(session),
                                watch->options->command ? "" : "; Ctrl-C reports");
     }
@@ -188,6 +188,8 @@ bool watch_trace(struct watch *watch, struct session *session, GError **error)
         return false;
     GError *failure = g_thread_join(thread);
     watch->session = NULL;
+    if (watch->view)
+        watch->view->on_end(watch->view->context);
     if (failure)
         g_propagate_error(error, failure);
     return !failure;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cli/status_line.h"
-#include "cli/trace_options.h"
+#include "cli/trace.h"
 #include "process/command.h"
 #include "process/relay.h"
 
@@ -18,10 +18,8 @@ struct watch {
     struct session *session; /* NULL once tracing has stopped */
     struct status_line status_line;
     bool interrupted;
-    /* Optional. Runs on the tracing thread, which it must not delay. False ends the trace. */
-    bool (*on_step)(void *context, struct session *session);
-    void *context;
-    int exit_status; /* the command's; PROFILE_UNKNOWN while it runs */
+    const struct trace_view *view; /* may be NULL */
+    int exit_status;               /* the command's; PROFILE_UNKNOWN while it runs */
 };
 
 /* Forks the command, if there is one, and takes over memtrace's signals. */

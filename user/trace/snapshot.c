@@ -88,10 +88,14 @@ struct profile *snapshot_finish(struct snapshot *snapshot, struct symbolizer *sy
             g_ptr_array_add(stack->frames, store_frame(snapshot, path->frames[depth]));
     }
     struct profile *profile = snapshot->profile;
+    /* A checkpoint and a look by `top` are finished on threads of their own. */
+    static GMutex turn;
+    g_mutex_lock(&turn);
     for (unsigned i = 0; i < snapshot->deferred->len; i++) {
         const struct deferred *deferred = &g_array_index(snapshot->deferred, struct deferred, i);
         deferred->finish(profile, deferred->data);
     }
+    g_mutex_unlock(&turn);
     g_array_unref(snapshot->deferred);
     g_ptr_array_unref(snapshot->paths);
     g_hash_table_unref(snapshot->stored);
