@@ -192,8 +192,9 @@ static __noinline bool send_rest(const struct target *target, struct walker *wal
     return !target->shared->stalled && send_and_wait(target, &rest->header, sizeof(*rest));
 }
 
-static __always_inline void walk_stack(const struct target *target, struct walker *walker,
-                                       struct unwind_state start, struct stack *stack)
+/* It may give more than `most` frames, where memtrace finishes the walk. */
+static __always_inline void walk_frames(const struct target *target, struct walker *walker,
+                                        struct unwind_state start, struct stack *stack, __u32 most)
 {
     walker->state = start;
     walker->salt = target->slot->rules_salt;
@@ -201,9 +202,15 @@ static __always_inline void walk_stack(const struct target *target, struct walke
     stack->depth = 0;
     stack->end = STACK_TRUNCATED;
     struct walk walk = {walker, stack};
-    bpf_loop(STACK_MAX_FRAMES + PENDING_RETURNS_MAX, walk_frame, &walk, 0);
+    bpf_loop(most, walk_frame, &walk, 0);
     if (stack->end == STACK_CONTINUED && !send_rest(target, walker))
         stack->end = STACK_TRUNCATED;
+}
+
+static __always_inline void walk_stack(const struct target *target, struct walker *walker,
+                                       struct unwind_state start, struct stack *stack)
+{
+    walk_frames(target, walker, start, stack, STACK_MAX_FRAMES + PENDING_RETURNS_MAX);
 }
 
 static __always_inline void skip_stack(struct stack *stack)

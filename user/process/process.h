@@ -30,6 +30,7 @@ struct process {
     char *executable;
     int64_t launcher_rank; /* inherited by every child of a rank, so not proof of being one */
     bool has_mpi_library;
+    bool probes_due; /* a collector sets this to have its wants() asked at once */
     const struct memory_limit *limit;
     int64_t earlier_peak_bytes;
 

@@ -267,6 +267,7 @@ bool session_step(struct session *session, GError **error)
     }
     if (elapsed(session) - session->tended_ns < TEND_INTERVAL_NS) {
         drain(session);
+        tree_update_due(session->tree);
     } else {
         tree_tend(session->tree);
         session->tended_ns = elapsed(session);

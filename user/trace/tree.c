@@ -325,6 +325,17 @@ void tree_tend(struct tree *tree)
     }
 }
 
+void tree_update_due(struct tree *tree)
+{
+    for (unsigned i = 0; i < tree->targets->len; i++) {
+        struct target *target = tree->targets->pdata[i];
+        if (!target->borrows && target->traced->process->probes_due) {
+            target->traced->process->probes_due = false;
+            target_update(target);
+        }
+    }
+}
+
 /* A thread that waits for one of its records cannot stop until the ring is drained. */
 static bool await_pause(struct tree *tree, struct pauser *pauser, int64_t deadline_ns,
                         GError **error)

@@ -28,6 +28,8 @@ void tree_thread_leaving(struct tree *tree, pid_t tid);
 
 /* For now and then. */
 void tree_tend(struct tree *tree);
+/* Arms and removes the probes that cannot wait for that. */
+void tree_update_due(struct tree *tree);
 
 /*
  * Ends the trace of each process that still runs, and pauses it for the collectors to examine,
