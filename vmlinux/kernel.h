@@ -24,6 +24,7 @@ typedef _Bool bool;
 enum {
     BPF_MAP_TYPE_HASH = 1,
     BPF_MAP_TYPE_ARRAY = 2,
+    BPF_MAP_TYPE_PERCPU_ARRAY = 6,
     BPF_MAP_TYPE_RINGBUF = 27,
     BPF_MAP_TYPE_TASK_STORAGE = 29,
 };
@@ -43,6 +44,8 @@ struct pt_regs {
 
 struct bpf_perf_event_data {
     struct pt_regs regs;
+    __u64 sample_period;
+    __u64 addr;
 };
 
 #define SIGNAL_GROUP_EXIT 4U
