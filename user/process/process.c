@@ -73,6 +73,8 @@ struct process *process_new(const struct host *host, pid_t pid, enum profile_ori
     threads_init(&process->threads);
     threads_refresh(&process->threads, pid);
     resident_init(&process->resident);
+    cpu_series_init(&process->cpu);
+    cpu_series_read(&process->cpu, pid, host_time(host, monotonic_ns()));
     const struct process *parent = origin == ORIGIN_FORK ? before : NULL;
     mappings_init(&process->mappings, parent ? &parent->mappings : NULL);
     if (parent) {
@@ -104,6 +106,7 @@ void process_free(struct process *process)
     g_ptr_array_unref(process->site_paths);
     threads_clear(&process->threads);
     resident_clear(&process->resident);
+    cpu_series_clear(&process->cpu);
     g_ptr_array_unref(process->notes);
     g_free(process->command);
     g_free(process->executable);
@@ -163,6 +166,7 @@ void process_store(const struct process *process, int64_t time_ns, struct profil
     }
     resident_store(&process->resident, &stored->resident);
     stored->resident.earlier_peak_bytes = process->earlier_peak_bytes;
+    g_array_append_vals(stored->cpu, process->cpu.points->data, process->cpu.points->len);
     threads_store(&process->threads, profile, stored->threads);
     notes_store(process->notes, profile, stored->notes);
     if (process->threads.unlisted)

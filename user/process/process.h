@@ -6,6 +6,7 @@
 
 #include "process/blocks.h"
 #include "process/cgroups.h"
+#include "process/cpu.h"
 #include "process/mappings.h"
 #include "process/notes.h"
 #include "process/pause.h"
@@ -44,6 +45,7 @@ struct process {
     struct threads threads;
     GArray *exiting_threads; /* struct paused_thread: those that its exit has ended so far */
     struct resident resident;
+    struct cpu_series cpu;
     struct mappings mappings; /* cleared at the end, as are the blocks */
     int64_t last_search_ns;
     /* The heap collector fills these. */

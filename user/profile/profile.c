@@ -156,9 +156,9 @@ static const struct table resident_point_table = {
 
 static const struct column resident_columns[] = {
     COLUMN(struct profile_resident, peak_bytes, COLUMN_NUMBER),
-    COLUMN(struct profile_resident, peak_anonymous_bytes, COLUMN_NUMBER),
-    COLUMN(struct profile_resident, peak_file_bytes, COLUMN_NUMBER),
-    COLUMN(struct profile_resident, peak_shared_bytes, COLUMN_NUMBER),
+    COLUMN(struct profile_resident, peak_anonymous_bytes, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_resident, peak_file_bytes, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_resident, peak_shared_bytes, COLUMN_NUMBER, .optional = true),
     COLUMN(struct profile_resident, peak_time_ns, COLUMN_NUMBER),
     COLUMN(struct profile_resident, start_bytes, COLUMN_NUMBER),
     COLUMN(struct profile_resident, earlier_peak_bytes, COLUMN_NUMBER, .optional = true),
@@ -177,13 +177,28 @@ const struct table resident_table = {
     .children = resident_children,
 };
 
+static const struct column cpu_point_columns[] = {
+    COLUMN(struct profile_cpu_point, time_ns, COLUMN_NUMBER),
+    COLUMN(struct profile_cpu_point, cpu_ns, COLUMN_NUMBER),
+    {0},
+};
+
+static const struct table cpu_point_table = {
+    .name = "cpu_point",
+    .parent_key = "process_id",
+    .shape = SHAPE_ARRAY,
+    .offset = offsetof(struct profile_process, cpu),
+    .row_size = sizeof(struct profile_cpu_point),
+    .columns = cpu_point_columns,
+};
+
 static const struct column process_columns[] = {
     {"run_id", offsetof(struct profile_process, run), COLUMN_REFERENCE, .target = &run_table},
     COLUMN(struct profile_process, pid, COLUMN_NUMBER),
     COLUMN(struct profile_process, inner_pid, COLUMN_NUMBER, .optional = true),
     COLUMN(struct profile_process, container_id, COLUMN_TEXT, .optional = true),
-    COLUMN(struct profile_process, parent_pid, COLUMN_NUMBER),
-    COLUMN(struct profile_process, start_ticks, COLUMN_NUMBER),
+    COLUMN(struct profile_process, parent_pid, COLUMN_NUMBER, .optional = true),
+    COLUMN(struct profile_process, start_ticks, COLUMN_NUMBER, .optional = true),
     COLUMN(struct profile_process, exec_count, COLUMN_NUMBER),
     COLUMN(struct profile_process, rank, COLUMN_NUMBER, .optional = true),
     COLUMN(struct profile_process, command, COLUMN_TEXT, .optional = true),
@@ -200,8 +215,9 @@ static const struct column process_columns[] = {
 };
 
 static const struct table *const process_children[] = {
-    &thread_table, &process_note_table, &resident_table, &heap_table,
-    &mpi_table,    &sharing_table,      &pages_table,    NULL};
+    &thread_table,    &process_note_table, &resident_table,
+    &cpu_point_table, &heap_table,         &mpi_table,
+    &sharing_table,   &pages_table,        NULL};
 
 const struct table process_table = {
     .name = "process",

@@ -84,9 +84,15 @@ struct profile_point {
     int64_t last;    /* at its end */
 };
 
+/* User and system time of all its threads, since the process began. */
+struct profile_cpu_point {
+    int64_t time_ns;
+    int64_t cpu_ns;
+};
+
 /* Resident memory as the kernel counts it. */
 struct profile_resident {
-    int64_t peak_bytes; /* while traced; the sum of the next three */
+    int64_t peak_bytes; /* while traced; the sum of the next three, which an imported log lacks */
     int64_t peak_anonymous_bytes;
     int64_t peak_file_bytes;
     int64_t peak_shared_bytes;
@@ -115,11 +121,11 @@ struct profile_process {
     int64_t pid;
     int64_t inner_pid;        /* optional: in its own PID namespace, if that is not memtrace's */
     const char *container_id; /* NULL outside a container */
-    int64_t parent_pid;
-    int64_t start_ticks; /* field 22 of /proc/PID/stat */
-    int64_t exec_count;  /* execs seen before this program */
-    int64_t rank;        /* optional: in MPI_COMM_WORLD */
-    const char *command; /* its arguments, quoted as for a shell where they need it */
+    int64_t parent_pid;       /* optional, as is the next */
+    int64_t start_ticks;      /* field 22 of /proc/PID/stat */
+    int64_t exec_count;       /* execs seen before this program */
+    int64_t rank;             /* optional: in MPI_COMM_WORLD */
+    const char *command;      /* its arguments, quoted as for a shell where they need it */
     const char *executable;
     enum profile_origin origin;
     enum profile_ending ending;
@@ -130,6 +136,7 @@ struct profile_process {
     const char *cgroup;         /* the memory cgroup that limits it; NULL if none does */
     int64_t memory_limit_bytes; /* optional: that cgroup's limit */
     struct profile_resident resident;
+    GArray *cpu;      /* struct profile_cpu_point: a bounded number, in order */
     GArray *threads;  /* struct profile_thread */
     GPtrArray *notes; /* sentences on what its figures may lack */
 

@@ -60,8 +60,8 @@ CREATE TABLE process (
     pid INTEGER NOT NULL,
     inner_pid INTEGER,
     container_id TEXT,
-    parent_pid INTEGER NOT NULL,
-    start_ticks INTEGER NOT NULL,
+    parent_pid INTEGER,
+    start_ticks INTEGER,
     exec_count INTEGER NOT NULL,
     rank INTEGER,
     command TEXT,
@@ -92,9 +92,9 @@ CREATE TABLE process_note (
 CREATE TABLE resident (
     process_id INTEGER PRIMARY KEY REFERENCES process,
     peak_bytes INTEGER NOT NULL,
-    peak_anonymous_bytes INTEGER NOT NULL,
-    peak_file_bytes INTEGER NOT NULL,
-    peak_shared_bytes INTEGER NOT NULL,
+    peak_anonymous_bytes INTEGER,
+    peak_file_bytes INTEGER,
+    peak_shared_bytes INTEGER,
     peak_time_ns INTEGER NOT NULL,
     start_bytes INTEGER NOT NULL,
     earlier_peak_bytes INTEGER
@@ -106,4 +106,11 @@ CREATE TABLE resident_point (
     time_ns INTEGER NOT NULL,
     highest INTEGER NOT NULL,
     last INTEGER NOT NULL
+);
+
+CREATE TABLE cpu_point (
+    id INTEGER PRIMARY KEY,
+    process_id INTEGER NOT NULL REFERENCES process,
+    time_ns INTEGER NOT NULL,
+    cpu_ns INTEGER NOT NULL
 );

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Up to this many ranks, each has a section of its own. */
-#define FEW_RANKS 4
+#define FEW_RANKS GROUPS_FEW
 #define SUMMARY_GROUPS 3
 #define FULL_GROUPS 8
 
@@ -44,6 +44,8 @@ static void write_process(struct text text, const struct profile_process *proces
         page_put(page, STYLE_PLAIN, " (pid %" PRId64 ")", process->pid);
     if (process->run->host && text.job->hosts > 1)
         page_put(page, STYLE_PLAIN, " on %s", process->run->host);
+    if (process == text.job->focus && text.job->principal->len > FEW_RANKS)
+        page_put(page, STYLE_PLAIN, ", highest resident peak");
     page_put(page, process_was_killed(process) ? STYLE_ALARM : STYLE_PLAIN, ", %s",
              words_ending(page, process));
     page_put(page, STYLE_FAINT, ": %s", words_command(process));
@@ -90,7 +92,8 @@ static void write_details(const struct text *text)
     size_t covered = 0;
     for (size_t i = 0; i < groups->len; i++) {
         const GPtrArray *group = groups->pdata[i];
-        if (text->options->moment == AT_END || !process_is_minor(group->pdata[0], largest))
+        if (text->options->moment == AT_END || (full && group->pdata[0] == job->focus) ||
+            !process_is_minor(group->pdata[0], largest))
             covered += write_group(text, group);
     }
     if (full && (covered < job->principal->len || covered > FEW_RANKS)) {

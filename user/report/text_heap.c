@@ -150,11 +150,12 @@ static void write_resident_peak(const struct text *text, const struct profile_pr
     struct page *page = text->page;
     const struct profile_resident *resident = &process->resident;
     open_section(text, "Resident peak", "", resident->peak_bytes);
-    page_flow(page, 4, STYLE_PLAIN, " at %s: %s anonymous, %s file, %s shared",
-              units_duration(resident->peak_time_ns).text,
-              units_bytes(resident->peak_anonymous_bytes).text,
-              units_bytes(resident->peak_file_bytes).text,
-              units_bytes(resident->peak_shared_bytes).text);
+    page_flow(page, 4, STYLE_PLAIN, " at %s", units_duration(resident->peak_time_ns).text);
+    if (resident->peak_anonymous_bytes != PROFILE_UNKNOWN)
+        page_flow(page, 4, STYLE_PLAIN, ": %s anonymous, %s file, %s shared",
+                  units_bytes(resident->peak_anonymous_bytes).text,
+                  units_bytes(resident->peak_file_bytes).text,
+                  units_bytes(resident->peak_shared_bytes).text);
     page_end_line(page);
     if (process->origin != ORIGIN_EXEC)
         page_flow(page, 4, STYLE_PLAIN, "%s was resident at the %s",

@@ -1,5 +1,7 @@
 #include "trace/traced.h"
 
+#include "base/clock.h"
+
 #include "process/memory.h"
 
 struct traced *traced_new(struct engine *engine, struct process *process, uint32_t key)
@@ -89,6 +91,8 @@ void traced_read_resident(struct traced *traced, int64_t time_ns)
 
 void traced_inspect(struct traced *traced, bool last)
 {
+    struct process *process = traced->process;
+    cpu_series_read(&process->cpu, process->pid, host_time(process->host, monotonic_ns()));
     FOR_EACH_COLLECTOR (traced->engine, family) {
         if (traced->engine->collectors[family]->inspect)
             traced->engine->collectors[family]->inspect(traced->states[family], last);
