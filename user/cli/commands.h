@@ -11,6 +11,7 @@
 int command_trace(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_snapshot(int argc, char **argv);
 int command_merge(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_symbolize(int argc, char **argv);

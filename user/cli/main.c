@@ -12,6 +12,7 @@ static const struct command {
 } commands[] = {
     {"report", command_report, "report on profiles, or export them"},
     {"top", command_top, "watch a running process's largest and fastest-growing call paths"},
+    {"snapshot", command_snapshot, "record a host's largest processes and their growth, from cron"},
     {"merge", command_merge, "make one profile of many"},
     {"diff", command_diff, "show what grew and shrank between two runs"},
     {"symbolize", command_symbolize, "add names to a profile of stripped programs"},

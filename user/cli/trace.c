@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* After the command has been forked, which must not inherit either change. */
-static void prepare_descriptors(void)
+void prepare_descriptors(void)
 {
     /* Or one of memtrace's files would take the place of a closed stderr. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

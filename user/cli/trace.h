@@ -14,3 +14,6 @@ struct trace_view {
 
 /* Returns the exit status. An error with it is for the caller to print. `view` may be NULL. */
 int trace_run(const TraceOptions *options, const struct trace_view *view, GError **error);
+
+/* Opens any of the standard three that is closed, and raises the limit on open files. */
+void prepare_descriptors(void);

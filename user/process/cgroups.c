@@ -106,6 +106,14 @@ const struct memory_limit *cgroups_limit_of(struct cgroups *cgroups, pid_t id)
     return &watch->limit;
 }
 
+int64_t cgroups_used_bytes(const struct memory_limit *limit)
+{
+    const struct hierarchy *hierarchy = ((const struct watch *)limit)->hierarchy;
+    int64_t used = read_number(hierarchy, limit->cgroup, hierarchy->usage_file, "");
+    int64_t cache = read_number(hierarchy, limit->cgroup, "memory.stat", hierarchy->cache_key);
+    return used < 0 ? used : MAX(used - MAX(cache, 0), 0);
+}
+
 static double share_in_use(const struct watch *watch)
 {
     const struct hierarchy *hierarchy = watch->hierarchy;

@@ -18,5 +18,8 @@ void cgroups_free(struct cgroups *cgroups);
 /* The tightest limit on a process, or NULL. It belongs to `cgroups`, which watches it from now. */
 const struct memory_limit *cgroups_limit_of(struct cgroups *cgroups, pid_t id);
 
+/* What counts against it and cannot simply be dropped; -1 if unknown. */
+int64_t cgroups_used_bytes(const struct memory_limit *limit);
+
 /* True once when a cgroup's use passes 80% of its limit, and once more at 95%. */
 bool cgroups_near_limit(struct cgroups *cgroups);

@@ -73,6 +73,11 @@ static GArray *numbered_entries(const char *path)
     return ids;
 }
 
+GArray *procfs_processes(void)
+{
+    return numbered_entries("/proc");
+}
+
 GArray *procfs_threads(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);

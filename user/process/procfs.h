@@ -25,6 +25,7 @@ struct procfs_stat {
 bool procfs_stat(pid_t id, struct procfs_stat *stat);
 
 /* Arrays of pid_t. */
+GArray *procfs_processes(void);
 GArray *procfs_threads(pid_t pid);
 GArray *procfs_descendants(pid_t pid);
 

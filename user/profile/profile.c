@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/embed.h"
+#include "profile/footprint.h"
 #include "profile/heap.h"
 #include "profile/mpi.h"
 #include "profile/pages.h"
@@ -44,6 +45,7 @@ static const struct column run_columns[] = {
     COLUMN(struct profile_run, duration_ns, COLUMN_NUMBER),
     COLUMN(struct profile_run, lost_records, COLUMN_NUMBER),
     COLUMN(struct profile_run, checkpoint, COLUMN_CHOICE, .choices = checkpoint_names),
+    COLUMN(struct profile_run, is_snapshot, COLUMN_FLAG),
     {0},
 };
 
@@ -215,9 +217,8 @@ static const struct column process_columns[] = {
 };
 
 static const struct table *const process_children[] = {
-    &thread_table,    &process_note_table, &resident_table,
-    &cpu_point_table, &heap_table,         &mpi_table,
-    &sharing_table,   &pages_table,        NULL};
+    &thread_table, &process_note_table, &resident_table, &cpu_point_table, &heap_table,
+    &mpi_table,    &sharing_table,      &pages_table,    &footprint_table, NULL};
 
 const struct table process_table = {
     .name = "process",

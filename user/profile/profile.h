@@ -46,6 +46,7 @@ struct profile_run {
     int64_t duration_ns;
     int64_t lost_records; /* of all its processes */
     enum profile_checkpoint checkpoint;
+    bool is_snapshot; /* taken by `memtrace snapshot` */
     GPtrArray *notes; /* sentences on what the whole run may lack */
 };
 
@@ -145,6 +146,7 @@ struct profile_process {
     struct profile_mpi *mpi;
     struct profile_sharing *sharing;
     struct profile_pages *pages;
+    struct profile_footprint *footprint; /* only in a snapshot */
 };
 
 struct profile *profile_new(void);

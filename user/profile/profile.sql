@@ -13,6 +13,7 @@ CREATE TABLE run (
     start_unix_ns INTEGER NOT NULL,
     duration_ns INTEGER NOT NULL,
     lost_records INTEGER NOT NULL,
+    is_snapshot INTEGER NOT NULL,
     checkpoint TEXT NOT NULL
 );
 

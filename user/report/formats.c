@@ -5,6 +5,7 @@
 #include "report/graph.h"
 #include "report/html.h"
 #include "report/pprof.h"
+#include "report/prometheus.h"
 
 #include <string.h>
 
@@ -19,6 +20,8 @@ const struct report_format report_formats[] = {
     {"ps", "ps", "the same as PostScript", .write = report_ps},
     {"pdf", "pdf", "the same as PDF", .binary = true, .write = report_pdf},
     {"pprof", "pb.gz", "the heap, for pprof", .binary = true, .write = report_pprof},
+    {"prometheus", "prom", "metrics, for node_exporter's textfile collector",
+     .print = report_prometheus},
     {"folded", "folded", "stacks for flame graph tools", .print = report_folded},
     {0},
 };

@@ -49,6 +49,7 @@ static void write_process(yajl_gen json, const struct job *job,
     json_columns(json, resident_table.columns, &process->resident);
     json_rows(json, "series", point_columns, process->resident.series);
     json_close_object(json);
+    json_footprint(json, process);
     json_heap(json, process, options);
     json_pages(json, process, options);
     json_mpi(json, process);
@@ -70,6 +71,7 @@ void report_json(FILE *out, const struct job *job, const struct report_options *
     for (size_t i = 0; i < shortages->len; i++)
         write_shortage(json, shortages->pdata[i]);
     json_close_array(json);
+    json_fleet(json, job, options);
     json_open_array(json, "runs");
     for (size_t i = 0; i < profile->runs->len; i++)
         write_run(json, profile->runs->pdata[i]);

@@ -1,6 +1,7 @@
 /* The order of the text report, and which processes it describes at what length. */
 #include "report/text.h"
 
+#include "analysis/fleet.h"
 #include "analysis/groups.h"
 #include "report/summary.h"
 
@@ -50,6 +51,7 @@ static void write_process(struct text text, const struct profile_process *proces
              words_ending(page, process));
     page_put(page, STYLE_FAINT, ": %s", words_command(process));
     page_end_line(page);
+    text_footprint(&text, process);
     text_heap(&text, process);
     text_pages(&text, process);
     if (text.options->moment == AT_END)
@@ -105,6 +107,10 @@ static void write_details(const struct text *text)
 
 void text_findings(const struct text *text)
 {
+    if (job_is_fleet(text->job)) {
+        text_fleet_findings(text);
+        return;
+    }
     text_heap_finding(text);
     text_pages_finding(text);
     if (text->options->moment == AT_END) {
@@ -125,7 +131,9 @@ static void write_page(struct page *page, const struct job *job,
     const struct text *text = &(struct text){page, job, options, length, paths};
     g_autoptr(Caveats) caveats = caveats_new(job);
     text_shortages(text);
-    if (job->principal->len == 0) {
+    if (job_is_fleet(job)) {
+        text_fleet(text);
+    } else if (job->principal->len == 0) {
         page_put(page, STYLE_STRONG, "memtrace: no process was traced");
         page_end_line(page);
         text_warnings(text, caveats);

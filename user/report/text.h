@@ -38,6 +38,11 @@ void text_findings(const struct text *text);
 void text_principal_table(const struct text *text);
 void text_other_processes(const struct text *text);
 
+/* In place of all the rest, where job_is_fleet(); and what a snapshot read of one process. */
+void text_fleet(const struct text *text);
+void text_fleet_findings(const struct text *text);
+void text_footprint(const struct text *text, const struct profile_process *process);
+
 /* Each collector has a finding on the whole job, and a section on one process. */
 void text_heap_finding(const struct text *text);
 void text_heap(const struct text *text, const struct profile_process *process);

@@ -204,11 +204,8 @@ bool session_attach(struct session *session, pid_t pid, GError **error)
     return true;
 }
 
-static struct snapshot *take_snapshot(struct session *session, enum profile_checkpoint reason)
+void session_describe_host(struct profile *profile, struct profile_run *run)
 {
-    struct snapshot *snapshot = snapshot_new();
-    struct profile *profile = snapshot_profile(snapshot);
-    struct profile_run *run = profile_add_run(profile);
     struct utsname system;
     uname(&system);
     g_autofree char *boot_id = NULL;
@@ -219,6 +216,14 @@ static struct snapshot *take_snapshot(struct session *session, enum profile_chec
     run->kernel = profile_text(profile, system.release);
     run->memtrace_version = MEMTRACE_VERSION;
     run->job_id = profile_text(profile, launcher_job_id(environ));
+}
+
+static struct snapshot *take_snapshot(struct session *session, enum profile_checkpoint reason)
+{
+    struct snapshot *snapshot = snapshot_new();
+    struct profile *profile = snapshot_profile(snapshot);
+    struct profile_run *run = profile_add_run(profile);
+    session_describe_host(profile, run);
     run->command = profile_text(profile, session->options.command);
     run->collectors = profile_text(profile, session->settings.collectors);
     run->attach_method = session->settings.method == ATTACH_MULTI ? "uprobe_multi" : "perf";

@@ -65,3 +65,6 @@ struct session_progress session_progress(const struct session *session);
 void session_stop(struct session *session);
 /* Writes the profile. Sets `profile`, which is the caller's, even if that fails. */
 bool session_finish(struct session *session, struct profile **profile, GError **error);
+
+/* Fills in where a run takes place, which needs no session. */
+void session_describe_host(struct profile *profile, struct profile_run *run);
