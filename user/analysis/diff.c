@@ -52,53 +52,58 @@ static int64_t total_of(const struct job *job, enum diff_total total)
 
 struct matching {
     struct diff *diff;
-    GHashTable *common; /* the build ids that both jobs have */
-    GHashTable *paths;  /* struct path_change, by key */
+    GHashTable *names;   /* each object's lasting name */
+    GHashTable *rebuilt; /* the lasting names under which the jobs have different builds */
+    GHashTable *paths;   /* struct path_change, by key */
 };
 
-static GHashTable *build_ids_of(const struct job *job, GHashTable *among)
+/* "libz" for libz.so.1.2.13. A program's own name may carry a version or a build's name. */
+static char *lasting_name(const char *path, GHashTable *executables)
 {
-    GHashTable *ids = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < job->profile->objects->len; i++) {
-        const struct profile_object *object = job->profile->objects->pdata[i];
-        if (object->build_id && (!among || g_hash_table_contains(among, object->build_id)))
-            g_hash_table_add(ids, (void *)object->build_id);
-    }
-    return ids;
-}
-
-/* "libz" for libz.so.1.2.13. The program's own name may carry a version or a build's name. */
-static char *lasting_name(const struct profile_object *object, const char *executable)
-{
-    if (!object || g_strcmp0(object->path, executable) == 0)
-        return g_strdup(object ? "(program)" : "(no file)");
-    const char *name = name_of_file(object->path);
+    if (g_hash_table_contains(executables, path))
+        return g_strdup("(program)");
+    const char *name = name_of_file(path);
     const char *ending = strstr(name, ".so");
     return ending ? g_strndup(name, ending - name) : g_strdup(name);
 }
 
-/* Lines and offsets tell paths apart only in an object that was not rebuilt. */
-static char *key_of_step(const struct matching *matching, const struct step *step,
-                         const char *executable)
+static void survey_objects(struct matching *matching, const struct job *job,
+                           const struct job *other)
 {
-    const struct profile_object *object = step->frame->object;
-    bool same_build =
-        object && object->build_id && g_hash_table_contains(matching->common, object->build_id);
-    if (step->name)
-        return g_strdup_printf("\n%s\t%" PRId64, step->name, same_build ? step->location.line : 0);
-    if (same_build)
-        return g_strdup_printf("\n%s+%" PRIx64, object->build_id, step->frame->offset);
-    g_autofree char *name = lasting_name(object, executable);
-    return g_strconcat("\n", name, "+", NULL);
+    g_autoptr(GHashTable) executables = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) other_builds = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < job->principal->len; i++) {
+        const struct profile_process *process = job->principal->pdata[i];
+        g_hash_table_add(executables, (void *)(process->executable ?: ""));
+    }
+    for (size_t i = 0; i < other->profile->objects->len; i++) {
+        const struct profile_object *object = other->profile->objects->pdata[i];
+        g_hash_table_add(other_builds, (void *)(object->build_id ?: ""));
+    }
+    for (size_t i = 0; i < job->profile->objects->len; i++) {
+        struct profile_object *object = job->profile->objects->pdata[i];
+        char *name = lasting_name(object->path, executables);
+        g_hash_table_insert(matching->names, object, name);
+        if (!object->build_id || !g_hash_table_contains(other_builds, object->build_id))
+            g_hash_table_add(matching->rebuilt, name);
+    }
 }
 
-static char *key_of(const struct matching *matching, const struct call_path *path,
-                    const char *executable)
+/* Lines and offsets tell paths apart only in an object that was not rebuilt. */
+static char *key_of_step(const struct matching *matching, const struct step *step)
+{
+    const char *object = g_hash_table_lookup(matching->names, step->frame->object);
+    bool same_build = object && !g_hash_table_contains(matching->rebuilt, object);
+    if (step->name)
+        return g_strdup_printf("\n%s\t%" PRId64, step->name, same_build ? step->location.line : 0);
+    return g_strdup_printf("\n%s+%" PRIx64, object ?: "", same_build ? step->frame->offset : 0);
+}
+
+static char *key_of(const struct matching *matching, const struct call_path *path)
 {
     GString *key = g_string_new(path->kind == SITE_MMAP ? "mmap" : "heap");
     for (size_t i = 0; i < path->steps->len; i++) {
-        g_autofree char *part =
-            key_of_step(matching, &g_array_index(path->steps, struct step, i), executable);
+        g_autofree char *part = key_of_step(matching, &g_array_index(path->steps, struct step, i));
         /* How many nameless frames follow each other depends on what the compiler inlined. */
         if (!g_str_has_suffix(key->str, part))
             g_string_append(key, part);
@@ -125,7 +130,7 @@ static void add_paths(struct matching *matching, const struct profile_process *p
         call_paths_new(process, moment, moment == AT_RSS_PEAK ? PATHS_ALL : PATHS_HEAP, DEPTH);
     for (size_t i = 0; i < list->paths->len; i++) {
         const struct call_path *path = list->paths->pdata[i];
-        g_autofree char *key = key_of(matching, path, process->executable);
+        g_autofree char *key = key_of(matching, path);
         struct path_change *change = g_hash_table_lookup(matching->paths, key);
         if (!change) {
             change = g_new(struct path_change, 1);
@@ -157,10 +162,12 @@ static int most_grown_first(const void *left, const void *right)
 
 static void compare_paths(struct diff *diff)
 {
-    g_autoptr(GHashTable) old_ids = build_ids_of(diff->jobs[SIDE_OLD], NULL);
-    g_autoptr(GHashTable) common = build_ids_of(diff->jobs[SIDE_NEW], old_ids);
+    g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) rebuilt = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct matching matching = {diff, common, paths};
+    struct matching matching = {diff, names, rebuilt, paths};
+    survey_objects(&matching, diff->jobs[SIDE_OLD], diff->jobs[SIDE_NEW]);
+    survey_objects(&matching, diff->jobs[SIDE_NEW], diff->jobs[SIDE_OLD]);
     diff->paths = g_ptr_array_new_with_free_func(path_change_free);
     for (enum side side = SIDE_OLD; side < SIDES; side++)
         for (size_t i = 0; i < diff->jobs[side]->principal->len; i++)

@@ -146,13 +146,12 @@ bool inputs_spared_by(const char *output, GError **error)
            fail(error, "the report would overwrite the profile %s; choose another -o", output);
 }
 
-/* Where the start is unknown, the duration has to tell two runs apart. */
+/* The profile has one copy of each text. */
 static char *identify(const struct profile_process *process)
 {
     const struct profile_run *run = process->run;
     return g_strdup_printf("%p %p %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64,
-                           (const void *)run->host, (const void *)run->boot_id,
-                           run->start_unix_ns > 0 ? run->start_unix_ns : run->duration_ns,
+                           (const void *)run->host, (const void *)run->boot_id, run->start_unix_ns,
                            process->pid, process->start_ticks, process->exec_count);
 }
 

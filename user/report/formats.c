@@ -1,6 +1,7 @@
 #include "report/formats.h"
 
 #include "base/error.h"
+#include "report/exports.h"
 #include "report/folded.h"
 #include "report/graph.h"
 #include "report/html.h"
@@ -23,6 +24,9 @@ const struct report_format report_formats[] = {
     {"prometheus", "prom", "metrics, for node_exporter's textfile collector",
      .print = report_prometheus},
     {"folded", "folded", "stacks for flame graph tools", .print = report_folded},
+    {"chrome", "trace.json", "a timeline, for Perfetto", .print = report_chrome},
+    {"paje", "paje", "the MPI timeline, for ViTE and pj_dump", .write = report_paje},
+    {"simgrid", NULL, "traces for smpirun -replay, into -o DIR", .write_files = report_simgrid},
     {0},
 };
 
