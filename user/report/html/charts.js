@@ -8,7 +8,7 @@ function newSvg(box, width, height) {
 
 // Its ticks are round in the unit that it shows, such as MiB.
 function addAxis(svg, scale, quantity, side, { at, grid = 0, ticks = 5 }) {
-  const unit = unitFor(quantity.units, scale.domain()[1] / 2);
+  const unit = unitFor(quantity.units, scale.domain()[1] / 1.2);
   const inUnit = d3.scale.linear().domain(scale.domain().map((value) => value / unit.size));
   const format = inUnit.tickFormat(ticks);
   const values = inUnit.ticks(ticks).filter((value) => unit.size > 1 || Number.isInteger(value));

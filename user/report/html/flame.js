@@ -2,7 +2,7 @@
 
 const FRAME_HEIGHT = 22;
 const NARROWEST_FRAME = 0.0015;
-const LIBRARY_HUES = [212, 165, 48, 330, 192, 120, 236, 78, 0];
+const LIBRARY_HUES = [250, 180, 300, 140, 215, 350, 275, 160, 100];
 
 // By the names that the tree has its measures under.
 const MEASURES = {
@@ -27,7 +27,14 @@ const libraryHues = new Map();
 function hueOf({ object }) {
   if (!libraryHues.has(object))
     libraryHues.set(object, LIBRARY_HUES[libraryHues.size % LIBRARY_HUES.length]);
-  return object ? libraryHues.get(object) : 215;
+  return object ? libraryHues.get(object) : 255;
+}
+
+// A narrow frame does without its namespaces, which would be all that shows.
+function labelOf({ name }, width) {
+  const parts = name.split("::");
+  while (parts.length > 1 && parts.join("::").length > width * 155) parts.shift();
+  return parts.join("::");
 }
 
 function newFrame(place, parent) {
@@ -152,7 +159,7 @@ class FlameGraph {
       onclick: () => this.zoom(frame),
       onpointermove: (event) => showTip(event.clientX, event.clientY,
         [place.name, `${this.show(value)}, ${percent(value, this.root.value)}`, place.place]),
-    }, width > 0.025 && (frame.parent ? place.name : `all: ${this.show(value)}`));
+    }, width > 0.025 && (frame.parent ? labelOf(place, width) : `all: ${this.show(value)}`));
     this.drawn.push(frame);
   }
 
@@ -171,7 +178,11 @@ class FlameGraph {
     for (let frame = this.top.parent; frame; frame = frame.parent) this.addFrame(frame, 0, 1, true);
     this.addFrames(this.top, 0);
     fill(this.rows, this.drawn.map((frame) => frame.node));
-    this.rows.style.height = `${(d3.max(this.drawn, (frame) => frame.depth) + 1) * FRAME_HEIGHT}px`;
+    const rows = (frames) => d3.max(frames, (frame) => frame.depth) + 1;
+    const wide = this.drawn.filter((frame) => frame.value * 50 >= this.top.value);
+    this.rows.style.height = `${rows(this.drawn) * FRAME_HEIGHT}px`;
+    // A thin, deep stack is left to the scroll bar.
+    this.box.style.maxHeight = `${clamp(rows(wide) + 1.5, 8.5, 30.5) * FRAME_HEIGHT}px`;
   }
 }
 

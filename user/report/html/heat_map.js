@@ -15,7 +15,7 @@ function labelHeatMap(context, map, view, { left, top, step }) {
   for (let i = 0; i < view.size; i++) {
     const middle = (i + 0.5) * step;
     context.textAlign = "right";
-    if ((view.row + i) % every(15) === 0)
+    if ((view.row + i) % every(20) === 0)
       context.fillText(map.label(view.row + i), left - 7, top + middle);
     context.textAlign = "center";
     if ((view.column + i) % every(widest) === 0)
@@ -61,7 +61,7 @@ function heatMap(map) {
 
   function draw(width) {
     const left = 14 + 7.5 * map.label(map.size - 1).length;
-    const side = Math.min(width - left - 16, 520, map.size * 84);
+    const side = Math.min(width - left - 16, 520, map.size * 72);
     layout = { left, top: 22, step: side / view.size };
     cursor = newSvg(box, width, side + 24).append("rect").attr("class", "cell-cursor");
     const context = addCanvas(box, width, side + 24);

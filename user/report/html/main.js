@@ -1,5 +1,6 @@
 // The summary, the table of processes, and the page's frame.
 
+const FEW_ROWS = 8;
 const PROCESS_FIGURES = [
   { title: "Heap peak", key: "heap_bytes", quantity: BYTES, colour: "blue", rough: "estimated",
     section: "memory" },
@@ -55,6 +56,10 @@ function summarySection() {
   ];
 }
 
+function largestFirst(processes) {
+  return [...processes].sort((a, b) => b.killed - a.killed || b.resident_bytes - a.resident_bytes);
+}
+
 function processTable(processes) {
   const differ = (key) => processes.some((process) => process[key] !== processes[0][key]);
   return table([
@@ -75,7 +80,7 @@ function processTable(processes) {
     ...figuresOf(processes).map((entry) =>
       numberColumn(entry.title, entry.key, (_, process) => showFigure(entry, process))),
     numberColumn("Traced", "duration_ns", duration),
-  ], processes, 8);
+  ], processes.length > FEW_ROWS ? largestFirst(processes) : processes, FEW_ROWS);
 }
 
 function rankChart(entry) {

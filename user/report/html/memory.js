@@ -25,7 +25,7 @@ function memorySection(process) {
     heap && heap.allocations + heap.at_resident_peak.count > 0 && element("h3", "Who held it"),
     heap && tabs("Peak", [
       heapTab(process, heap.at_peak, "At the heap peak", "blue"),
-      heapTab(process, heap.at_resident_peak, "At the resident peak", "teal",
+      heapTab(process, heap.at_resident_peak, "Allocated at the resident peak", "teal",
         { text: "Blocks and mappings count whole, whether their pages were touched or not." }),
     ]),
   ];
@@ -48,7 +48,7 @@ function heapTab(process, list, title, colour, { text, show, heading, columns } 
 
 function stackedBar(parts) {
   const present = parts.filter(([, , value]) => value > 0);
-  return present.length > 0 && [
+  return present.length > 1 && [
     element("div.stacked", present.map(([colour, , value]) =>
       element("i", { style: `${paint(colour)} flex: ${value}` }))),
     legend(present.map(([colour, title, value]) => [colour, `${title} ${bytes(value)}`])),

@@ -37,7 +37,7 @@ function nameThreads(tids) {
   return tids.length > 1 ? counted(tids.length, "thread") : `Thread ${tids[0]}`;
 }
 
-// A row for the threads that do the same to the same bytes, with "writes", "reads" or "" for each.
+// A row has "writes", "reads" or "" for each byte. Of many threads, alike ones share a row.
 function lineRows({ accesses }) {
   const threads = d3.nest().key((access) => access.tid).entries(accesses).map(({ key, values }) => ({
     tid: key,
@@ -46,16 +46,20 @@ function lineRows({ accesses }) {
       return here.some((access) => access.writes) ? "writes" : here.length ? "reads" : "";
     }),
   }));
-  return d3.nest().key((thread) => thread.uses.join()).entries(threads)
+  return d3.nest().key(({ tid, uses }) => (threads.length > LINE_ROWS ? uses.join() : tid))
+    .entries(threads)
     .map(({ values }) => ({ tids: values.map((thread) => thread.tid), uses: values[0].uses }));
 }
 
 function linePicture(line) {
   const rows = lineRows(line);
-  const isContested = (byte) => rows.filter(({ uses }) => uses[byte]).length > 1 &&
+  // The threads of one row may have followed each other, unless the samples show true sharing.
+  const users = ({ tids }) => (line.true_samples > line.false_samples ? tids.length : 1);
+  const isContested = (byte) => d3.sum(rows.filter(({ uses }) => uses[byte]), users) > 1 &&
     rows.some(({ uses }) => uses[byte] === "writes");
+  const mark = (use, byte) => (use && isContested(byte) ? "contested" : "");
   const across = (offset, size) => `grid-column: ${offset + 2} / span ${size}`;
-  const byteCell = (use, byte) => element(`div.byte.${use}.${use && isContested(byte) ? "contested" : ""}`, {
+  const byteCell = (use, byte) => element(`div.byte.${use}.${mark(use, byte)}`, {
     onpointermove: (event) => showTip(event.clientX, event.clientY,
       [`Byte ${byte}`, fieldAt(line, byte)?.name, use && capitalised(use)]),
   });
@@ -71,7 +75,7 @@ function linePicture(line) {
       [element("div.who", { title: tids.join(", ") }, nameThreads(tids)), uses.map(byteCell)]));
   return [
     element("div.table", picture),
-    legend([["orange", "Writes"], ["blue", "Only reads"], ["ink", "Also used by another row"]]),
+    legend([["orange", "Writes"], ["blue", "Only reads"], ["ink", "Bytes that threads have in common"]]),
     rows.length > LINE_ROWS && hint(`The table has ${counted(rows.length - LINE_ROWS, "more row")}.`),
   ];
 }
@@ -87,7 +91,7 @@ function accessTable(line) {
   return table([
     { title: "Who", style: "left", show: ({ tids }) => nameThreads(tids) },
     { title: "Access", style: "left", show: ({ verb }) => verb },
-    { title: "Field", style: "left", show: ({ offset }) => element("code", { style: "white-space: pre" }, fieldAt(line, offset)?.name) },
+    { title: "Field", style: "left", show: ({ offset }) => fieldAt(line, offset)?.name },
     { title: "Bytes", show: ({ offset, size }) => `${offset}–${offset + size - 1}` },
     { title: "From", style: "wide", show: (access) => callPath(access) },
     { title: "Samples", show: ({ samples }) => (samples ? count(samples) : "watchpoint") },
@@ -144,9 +148,9 @@ function sharingSection(process) {
     `: ${count(sharing.false_samples)} on different bytes (false sharing) and ` +
       `${count(sharing.true_samples)} on the same bytes (true sharing). `,
     element("span.faint", `${sharing.unit}.`)),
-    sharingMaps(sharing),
     sharing.objects.map((object, index) => sharedObject(object, sharing, index)),
     sharing.object_count > sharing.objects.length && hint("Not shown: " +
       `${counted(sharing.object_count - sharing.objects.length, "less contended object")}.`),
+    sharingMaps(sharing),
   ];
 }

@@ -144,6 +144,7 @@ function callPath({ steps, telling, truncated }, ...remarks) {
   return disclosure("path", [
     stepLine(steps[telling], true),
     element("span.callers", callers.map((name) => ` ← ${name}`)),
+    remark(telling > 0 && `(in ${job.places[steps[0].place].name})`),
     [...remarks, truncated && "stack truncated"].map(remark),
     sourceLine(job.places[steps[telling].place]),
   ], () => element("ol", steps.map((step, index) => [
@@ -155,13 +156,14 @@ function callPath({ steps, telling, truncated }, ...remarks) {
 // `list` has the largest `paths` of `count`, whose values add up to `total`.
 function pathTable(list, { title, show, colour, columns = [], remarks = () => [] }) {
   const rest = list.total - d3.sum(list.paths, (path) => path.value);
+  const major = list.paths.filter((path) => path.value * 100 >= list.total).length;
   return [
     table([
       { title, show: (path) => element("span.strong", show(path.value)) },
       { title: "", show: (path) => share(path.value, list.total, colour) },
       { title: "Call path", style: "wide", show: (path) => callPath(path, ...remarks(path)) },
       ...columns,
-    ], list.paths, 8),
+    ], list.paths, clamp(major, 3, 8)),
     list.count > list.paths.length && hint(
       `Not listed: ${show(rest)} in ${counted(list.count - list.paths.length, "smaller path")}.`),
   ];
