@@ -63,4 +63,5 @@ def test_caveats_are_frames_that_add_no_weight(path):
 def test_a_hostile_name_stays_one_frame(path):
     profile = one_process(path, {"main": dict(peak_bytes=MIB)})
     profile.execute("UPDATE location SET function = CAST(? AS TEXT)", b"<a;\"b\n</script>\x1b\xff 7")
-    assert frames(profile.save()) == [(r'<a\x3b"b\n</script>\x1b\xff\x207', MIB), ("all", MIB)]
+    # flamegraph.pl itself turns angle brackets into round ones.
+    assert frames(profile.save()) == [(r'(a\x3b"b\n(/script)\x1b\xff\x207', MIB), ("all", MIB)]

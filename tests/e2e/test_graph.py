@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import unicodedata
 from xml.etree import ElementTree
 
 import pytest
@@ -45,7 +46,8 @@ class Graph:
 def text_in(drawing):
     if drawing.suffix == ".svg":
         return "\n".join(ElementTree.parse(drawing).getroot().itertext())
-    return subprocess.check_output(READERS[drawing.suffix[1:]](drawing), text=True)
+    text = subprocess.check_output(READERS[drawing.suffix[1:]](drawing), text=True)
+    return unicodedata.normalize("NFKC", text)  # undoes ligatures
 
 
 def test_nodes_and_edges_carry_the_bytes_at_the_peak_and_recursion_counts_once(path):

@@ -29,7 +29,7 @@ def pprof(profile, *options, report_options=()):
 
 def top(profile, *options, column="flat", **more):
     """The figures that are not 0, by function."""
-    rows = re.findall(r"(?m)^ *(\d+)B? +\S+% +\S+% +(\d+)B? +\S+% +(.*)$",
+    rows = re.findall(r"(?m)^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*)$",
                       pprof(profile, "-top", "-unit=byte", *options, **more))
     figures = {name: int(flat if column == "flat" else cum) for flat, cum, name in rows}
     return {name: figure for name, figure in figures.items() if figure}

@@ -9,7 +9,7 @@ const SHARING_KINDS = [
 ];
 
 function sharingMap({ members, cells, omitted }, noun, kind) {
-  const name = (i) => [noun, members[i].id, members[i].name && `(${members[i].name})`,
+  const name = (i) => [`${noun} ${members[i].id}`, members[i].name && `(${members[i].name})`,
     members[i].pid && `of process ${members[i].pid}`].filter(Boolean).join(" ");
   return element("div", element("h3", `Between ${noun}s`), members.length > 0 && heatMap({
     title: `Sharing between ${noun}s`, size: members.length, colour: kind.colour, show: count,
