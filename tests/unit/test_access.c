@@ -52,14 +52,14 @@ static int tear_down(void **state)
     return fixtures_tear_down(state);
 }
 
-static const struct access *access_at(const char *label)
+static const struct access *sampled_at(const char *label)
 {
-    return access_before(stripped, fixture_address("accesses", label));
+    return access_sampled(stripped, fixture_address("accesses", label));
 }
 
 static void assert_access(const char *label, uint64_t address, unsigned size, int kind)
 {
-    const struct access *access = access_at(label);
+    const struct access *access = sampled_at(label);
     uint64_t found = 0;
     if (!access || !access_address(access, &registers, LOAD_BIAS, &found)) {
         fail_msg("no access before %s", label);
@@ -74,7 +74,7 @@ static void assert_access(const char *label, uint64_t address, unsigned size, in
 static void assert_no_answers(const char *const *labels)
 {
     for (; *labels; labels++)
-        if (access_at(*labels))
+        if (sampled_at(*labels))
             fail_msg("an access before %s", *labels);
 }
 
@@ -99,23 +99,23 @@ static void computes_each_form_of_address(G_GNUC_UNUSED void **state)
 
 static void names_the_instruction_that_made_the_access(G_GNUC_UNUSED void **state)
 {
-    assert_int_equal(access_at("store")->instruction, fixture_address("accesses", "load"));
+    assert_int_equal(sampled_at("store")->instruction, fixture_address("accesses", "load") + 1);
 }
 
 static void gives_no_address_outside_user_space(G_GNUC_UNUSED void **state)
 {
     struct registers odd = {.general[RSI] = 0xffff888000000000};
     uint64_t address;
-    assert_false(access_address(access_at("increment"), &odd, 0, &address));
-    assert_false(access_address(access_at("load"), &odd, 0, &address));
-    assert_false(access_address(access_at("per_thread"), &odd, 0, &address));
+    assert_false(access_address(sampled_at("increment"), &odd, 0, &address));
+    assert_false(access_address(sampled_at("load"), &odd, 0, &address));
+    assert_false(access_address(sampled_at("per_thread"), &odd, 0, &address));
 }
 
 static void gives_none_once_the_registers_have_changed(G_GNUC_UNUSED void **state)
 {
     assert_no_answers((const char *[]){"overwrites_base", "overwrites_index",
-                                       "overwrites_implicitly", "copies_string", "before_repeat",
-                                       NULL});
+                                       "overwrites_implicitly", "origin_overwritten",
+                                       "origin_before_call", NULL});
 }
 
 static void gives_none_where_the_operand_is_not_the_access(G_GNUC_UNUSED void **state)
@@ -128,7 +128,7 @@ static void gives_none_where_the_operand_is_not_the_access(G_GNUC_UNUSED void **
 
 static void gives_none_where_a_jump_may_have_led(G_GNUC_UNUSED void **state)
 {
-    assert_no_answers((const char *[]){"branches", "loop_head", "from_cold_part", "second_case",
+    assert_no_answers((const char *[]){"loop_head", "from_cold_part", "second_case",
                                        "beside_unknown_jump", NULL});
 }
 
@@ -141,16 +141,66 @@ static void answers_between_the_targets_of_jumps(G_GNUC_UNUSED void **state)
 
 static void gives_none_without_a_known_instruction_boundary(G_GNUC_UNUSED void **state)
 {
-    assert_null(access_at("outside_functions"));
-    assert_null(access_before(stripped, fixture_address("accesses", "load") + 1));
-    assert_null(access_before(stripped, UINT64_MAX));
+    assert_null(sampled_at("outside_functions"));
+    assert_null(access_trapped(stripped, fixture_address("accesses", "load") - 1));
+    assert_null(access_sampled(stripped, UINT64_MAX));
 }
 
 static void finds_functions_by_symbol_without_frame_information(G_GNUC_UNUSED void **state)
 {
     shell("cd \"$OUT\"; objcopy -R .eh_frame -R .eh_frame_hdr accesses frameless");
     g_autoptr(Object) object = fixture_open("frameless");
-    assert_int_equal(access_before(object, fixture_address("accesses", "load"))->base, RDI);
+    assert_int_equal(access_sampled(object, fixture_address("accesses", "load"))->base, RDI);
+}
+
+static void recovers_a_base_that_earlier_instructions_computed(G_GNUC_UNUSED void **state)
+{
+    assert_access("base_from_lea", LOAD_BIAS + fixture_address("accesses", "counter") + 5UL * 8, 8,
+                  READS);
+    assert_access("base_from_sums", 0x60000 + 16 + 4, 4, READS);
+    assert_access("base_with_index", 0x60000 + 5 * 2, 4, READS);
+}
+
+static void looks_past_a_conditional_jump_to_its_comparison(G_GNUC_UNUSED void **state)
+{
+    assert_access("compare_and_jump", 0x60000, 4, READS);
+}
+
+static void takes_the_next_access_at_the_target_of_a_jump(G_GNUC_UNUSED void **state)
+{
+    assert_access("spin", 0x30000, 4, READS | WRITES | LOCKED);
+}
+
+static void gives_both_operands_of_a_string_copy(G_GNUC_UNUSED void **state)
+{
+    assert_access("copies_string", 0x100070000 - 1, 1, WRITES);
+    assert_access("repeating", 0x100070000, 8, WRITES);
+    const struct access *source = sampled_at("repeating")->second;
+    uint64_t address = 0;
+    assert_true(access_address(source, &registers, 0, &address) && !source->writes);
+    assert_int_equal(address, 0x60000);
+    struct registers done = registers;
+    done.general[RCX] = 0;
+    assert_false(access_address(source, &done, 0, &address));
+}
+
+static void a_trap_names_the_instruction_before_it_in_any_case(G_GNUC_UNUSED void **state)
+{
+    const struct access *access = access_trapped(stripped, fixture_address("accesses", "spin"));
+    assert_true(access->has_address && access->base == RDI);
+    access = access_trapped(stripped, fixture_address("accesses", "overwrites_base"));
+    assert_true(!access->has_address && access->reads && access->size == 4);
+    access = access_trapped(stripped, fixture_address("accesses", "masks"));
+    assert_true(!access->has_address && access->writes);
+}
+
+static void finds_the_global_that_takes_a_result(G_GNUC_UNUSED void **state)
+{
+    uint64_t variable = 0;
+    assert_true(access_result_global(stripped, fixture_address("accesses", "result"), &variable));
+    assert_int_equal(variable, fixture_address("accesses", "counter"));
+    assert_false(
+        access_result_global(stripped, fixture_address("accesses", "lost_result"), &variable));
 }
 
 int main(void)
@@ -166,6 +216,12 @@ int main(void)
         cmocka_unit_test(answers_between_the_targets_of_jumps),
         cmocka_unit_test(gives_none_without_a_known_instruction_boundary),
         cmocka_unit_test(finds_functions_by_symbol_without_frame_information),
+        cmocka_unit_test(recovers_a_base_that_earlier_instructions_computed),
+        cmocka_unit_test(looks_past_a_conditional_jump_to_its_comparison),
+        cmocka_unit_test(takes_the_next_access_at_the_target_of_a_jump),
+        cmocka_unit_test(gives_both_operands_of_a_string_copy),
+        cmocka_unit_test(a_trap_names_the_instruction_before_it_in_any_case),
+        cmocka_unit_test(finds_the_global_that_takes_a_result),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -1,155 +1,133 @@
 #include "binary/access.h"
 
-#include "binary/decode_x86.h"
+#include "binary/access_operand_x86.h"
 #include "binary/flow_x86.h"
 #include "binary/object_internal.h"
 
-#define WIDEST_ACCESS 64
 #define FIRST_PAGE_END 4096
 /* With five levels of page tables. */
 #define USER_SPACE_END (1ULL << 56)
+#define COUNT_REGISTER 1
+/* Instructions after a call in which its result is looked for. */
+#define RESULT_REACH 8
 
-struct known_access {
+typedef unsigned finder(struct object *object, uint64_t address, struct access accesses[2]);
+
+struct answer {
     uint64_t address;
-    bool found;
-    struct access access;
+    finder *find;
+    unsigned count;
+    struct access accesses[2];
 };
 
-/* Whether the memory operand names the very bytes that the instruction reads or writes. */
-static bool operand_is_exact(const struct instruction *instruction)
+static unsigned find_at(struct object *object, uint64_t address, struct access accesses[2])
 {
-    const ZydisDecodedInstruction *info = &instruction->info;
-    switch (info->meta.category) {
-    case ZYDIS_CATEGORY_NOP:
-    case ZYDIS_CATEGORY_WIDENOP:
-    case ZYDIS_CATEGORY_PREFETCH:
-    case ZYDIS_CATEGORY_PREFETCHWT1:
-    case ZYDIS_CATEGORY_UNCOND_BR:
-        return false;
-    default:
-        break;
-    }
-    switch (info->mnemonic) {
-    case ZYDIS_MNEMONIC_CLFLUSH:
-    case ZYDIS_MNEMONIC_CLFLUSHOPT:
-    case ZYDIS_MNEMONIC_CLWB:
-    case ZYDIS_MNEMONIC_CLDEMOTE:
-    case ZYDIS_MNEMONIC_VMASKMOVPS:
-    case ZYDIS_MNEMONIC_VMASKMOVPD:
-    case ZYDIS_MNEMONIC_VPMASKMOVD:
-    case ZYDIS_MNEMONIC_VPMASKMOVQ:
-        return false;
-    case ZYDIS_MNEMONIC_BT:
-    case ZYDIS_MNEMONIC_BTC:
-    case ZYDIS_MNEMONIC_BTR:
-    case ZYDIS_MNEMONIC_BTS:
-        /* A bit number in a register can reach far beyond the operand. */
-        return instruction->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-    default:
-        return info->avx.mask.reg == ZYDIS_REGISTER_NONE || info->avx.mask.reg == ZYDIS_REGISTER_K0;
-    }
+    struct instruction instruction;
+    return decode_at(object, address, &instruction) ? operands_describe(&instruction, accesses) : 0;
 }
 
-/* Stack and string instructions have a hidden one, and so give none. */
-static const ZydisDecodedOperand *only_memory_operand(const struct instruction *instruction)
+/* Of an instruction that has just run. */
+static unsigned find_finished(struct object *object, uint64_t address, struct access accesses[2])
 {
-    const ZydisDecodedOperand *found = NULL;
-    for (unsigned i = 0; i < instruction->info.operand_count; i++) {
-        const ZydisDecodedOperand *operand = &instruction->operands[i];
-        if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
-            continue;
-        if (found || operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN ||
-            operand->mem.type != ZYDIS_MEMOP_TYPE_MEM || operand->mem.segment == ZYDIS_REGISTER_GS)
-            return NULL;
-        found = operand;
-    }
-    return found;
+    struct instruction instruction;
+    unsigned count =
+        decode_at(object, address, &instruction) ? operands_describe(&instruction, accesses) : 0;
+    for (unsigned i = 0; i < count; i++)
+        operands_advance(object, &instruction, &accesses[i]);
+    return count;
 }
 
-/* False if the sample no longer has the value that the instruction used. */
-static bool address_register(const struct instruction *instruction, ZydisRegister reg,
-                             int8_t *number)
+/* A comparison and the conditional jump after it retire as one. */
+static bool last_instruction(struct object *object, uint64_t address, uint64_t *last)
 {
-    *number = ACCESS_NO_REGISTER;
-    if (reg == ZYDIS_REGISTER_NONE || reg == ZYDIS_REGISTER_RIP)
-        return true;
-    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
-    *number = ZydisRegisterGetId(whole);
-    return ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64 &&
-           !instruction_writes(instruction, whole);
-}
-
-static bool describe(const struct instruction *instruction, struct access *access)
-{
-    const ZydisDecodedOperand *operand = only_memory_operand(instruction);
-    if (!operand || !operand_is_exact(instruction))
+    struct instruction instruction;
+    if (!flow_only_predecessor(object, address, last) || !decode_at(object, *last, &instruction))
         return false;
-    *access = (struct access){
-        .instruction = instruction->address,
-        .size = operand->size / 8,
-        .reads = operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ,
-        .writes = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
-        .locked = instruction->info.attributes & ZYDIS_ATTRIB_HAS_LOCK ||
-                  instruction->info.mnemonic == ZYDIS_MNEMONIC_XCHG,
-        .scale = operand->mem.scale,
-        .displacement = operand->mem.disp.value,
-        .in_object = operand->mem.base == ZYDIS_REGISTER_RIP,
-        .fs_relative = operand->mem.segment == ZYDIS_REGISTER_FS,
-        .is_32_bit = instruction->info.address_width == 32,
-    };
-    if (access->in_object)
-        access->displacement += (int64_t)instruction->end;
-    return access->size > 0 && access->size <= WIDEST_ACCESS &&
-           address_register(instruction, operand->mem.base, &access->base) &&
-           address_register(instruction, operand->mem.index, &access->index);
+    return instruction.info.meta.category != ZYDIS_CATEGORY_COND_BR ||
+           (!instruction_writes(&instruction, ZYDIS_REGISTER_RCX) &&
+            flow_only_predecessor(object, *last, last));
 }
 
 /* A repeated string instruction is interrupted midway, with registers that it has changed. */
-static bool may_be_under_way(const struct object *object, uint64_t address)
+static bool is_under_way(const struct object *object, uint64_t address)
 {
     struct instruction instruction;
-    return !decode_at(object, address, &instruction) ||
-           instruction.info.attributes &
-               (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
+    return decode_at(object, address, &instruction) && instruction_repeats(&instruction);
 }
 
-static bool find_access(struct object *object, uint64_t address, struct access *access)
+static unsigned find_sampled(struct object *object, uint64_t address, struct access accesses[2])
 {
-    uint64_t previous;
-    struct instruction instruction;
-    return flow_only_predecessor(object, address, &previous) &&
-           !may_be_under_way(object, address) && decode_at(object, previous, &instruction) &&
-           describe(&instruction, access);
+    uint64_t last;
+    unsigned count = 0;
+    if (!is_under_way(object, address) && last_instruction(object, address, &last))
+        count = find_finished(object, last, accesses);
+    if (!count || !accesses[0].has_address)
+        count = find_at(object, address, accesses);
+    return count && accesses[0].has_address ? count : 0;
 }
 
-static void *accesses_new(G_GNUC_UNUSED struct object *object)
+/* No jump comes between an access and its trap. After an indirect one this finds other bytes. */
+static unsigned find_trapped(struct object *object, uint64_t address, struct access accesses[2])
 {
-    return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    uint64_t last;
+    if (is_under_way(object, address))
+        return find_finished(object, address, accesses);
+    return flow_instruction_before(object, address, &last) ? find_finished(object, last, accesses)
+                                                           : 0;
 }
 
-static void accesses_free(void *accesses)
+static gboolean same_question(const void *left, const void *right)
 {
-    g_hash_table_unref(accesses);
+    const struct answer *a = left, *b = right;
+    return a->address == b->address && a->find == b->find;
 }
 
-static const struct object_cache accesses_cache = {accesses_new, accesses_free};
-
-const struct access *access_before(struct object *object, uint64_t address)
+static void *answers_new(G_GNUC_UNUSED struct object *object)
 {
-    GHashTable *accesses = object_cached(object, &accesses_cache);
-    struct known_access *known = g_hash_table_lookup(accesses, &address);
-    if (!known) {
-        known = g_new0(struct known_access, 1);
-        known->address = address;
-        known->found = find_access(object, address, &known->access);
-        g_hash_table_add(accesses, known);
+    return g_hash_table_new_full(g_int64_hash, same_question, g_free, NULL);
+}
+
+static void answers_free(void *answers)
+{
+    g_hash_table_unref(answers);
+}
+
+static const struct object_cache answers_cache = {answers_new, answers_free};
+
+static const struct access *cached(struct object *object, uint64_t address, finder *find)
+{
+    GHashTable *answers = object_cached(object, &answers_cache);
+    struct answer question = {.address = address, .find = find};
+    struct answer *answer = g_hash_table_lookup(answers, &question);
+    if (!answer) {
+        answer = g_memdup2(&question, sizeof question);
+        answer->count = find(object, address, answer->accesses);
+        answer->accesses[0].second = answer->count > 1 ? &answer->accesses[1] : NULL;
+        g_hash_table_add(answers, answer);
     }
-    return known->found ? &known->access : NULL;
+    return answer->count ? answer->accesses : NULL;
+}
+
+const struct access *access_sampled(struct object *object, uint64_t address)
+{
+    return cached(object, address, find_sampled);
+}
+
+const struct access *access_trapped(struct object *object, uint64_t address)
+{
+    return cached(object, address, find_trapped);
+}
+
+const struct access *access_at(struct object *object, uint64_t address)
+{
+    return cached(object, address, find_at);
 }
 
 bool access_address(const struct access *access, const struct registers *registers,
                     uint64_t load_bias, uint64_t *out)
 {
+    if (!access->has_address || (access->repeats && !registers->general[COUNT_REGISTER]))
+        return false;
     uint64_t address = access->displacement;
     if (access->in_object)
         address += load_bias;
@@ -166,4 +144,25 @@ bool access_address(const struct access *access, const struct registers *registe
     }
     *out = address;
     return address >= FIRST_PAGE_END && address < USER_SPACE_END;
+}
+
+bool access_result_global(struct object *object, uint64_t return_address, uint64_t *variable)
+{
+    struct instruction next = {.end = return_address};
+    for (int i = 0; i < RESULT_REACH && decode_at(object, next.end, &next); i++) {
+        const ZydisDecodedOperand *source = &next.operands[1];
+        struct access stores[2];
+        if (next.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+            source->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            source->reg.value == ZYDIS_REGISTER_RAX && operands_describe(&next, stores) &&
+            stores[0].in_object) {
+            *variable = stores[0].displacement;
+            return true;
+        }
+        ZydisInstructionCategory category = next.info.meta.category;
+        if (instruction_writes(&next, ZYDIS_REGISTER_RAX) || category == ZYDIS_CATEGORY_CALL ||
+            category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_RET)
+            break;
+    }
+    return false;
 }

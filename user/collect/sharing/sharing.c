@@ -29,7 +29,7 @@ static void handle_record(void *state, const struct record *record, int64_t time
         return;
     const struct mapping *mapping = mappings_find(&sharing->process->mappings, registers->ip);
     const struct access *access =
-        mapping ? access_before(mapping->object, registers->ip - mapping->bias) : NULL;
+        mapping ? access_sampled(mapping->object, registers->ip - mapping->bias) : NULL;
     struct sampled_access sampled = {.time_ns = time_ns, .tid = record->tid};
     if (!access || !access_address(access, registers, mapping->bias, &sampled.address))
         return;

@@ -1,0 +1,15 @@
+/* An instruction's memory operands, and their addresses in later registers. For this folder only.
+ */
+#pragma once
+
+#include "binary/access.h"
+#include "binary/decode_x86.h"
+
+/* Fills in at most two, in terms of the registers before the instruction. Returns how many. */
+unsigned operands_describe(const struct instruction *instruction, struct access accesses[2]);
+
+/* Restates an address in terms of the registers after the instruction, or clears `has_address`. */
+void operands_advance(struct object *object, const struct instruction *instruction,
+                      struct access *access);
+
+bool instruction_repeats(const struct instruction *instruction);
