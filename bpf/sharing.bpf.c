@@ -1,33 +1,107 @@
-/* Timer samples of a thread's registers, from which memtrace works out what it just accessed. */
-#include "ring.bpf.h"
+/* A thread's registers and stack at a timer's sample, a PMU's sample or a watchpoint's hit. */
+#define WALK_CANNOT_SLEEP
+
 #include "sharing_records.h"
-#include "x86.bpf.h"
+#include "walk.bpf.h"
+
+/* How far a PMU's interrupt may be from the access, for its stack to be taken as the access's. */
+#define SKID_BYTES 256
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct sharing_control);
+} sharing_control SEC(".maps");
+
+struct sample_scratch {
+    struct sharing_record record;
+    struct walker walker;
+};
+
+/* Perf events' programs do not nest on a CPU, and in a PMU's NMI task storage cannot be made. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct sample_scratch);
+} sample_scratches SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __type(key, int);
     __type(value, __u64);
-} sharing_times SEC(".maps");
+} sample_times SEC(".maps");
+
+/* A thread that starts during an attach can inherit one timer and be given another. */
+static __always_inline bool is_second_timer(__u64 period_ns)
+{
+    __u64 *last = bpf_task_storage_get(&sample_times, bpf_get_current_task_btf(), NULL,
+                                       BPF_LOCAL_STORAGE_GET_F_CREATE);
+    __u64 now = bpf_ktime_get_ns();
+    if (!last)
+        return false;
+    if (now - *last < period_ns * 2 / 3)
+        return true;
+    *last = now;
+    return false;
+}
+
+static __always_inline void send_sample(struct bpf_perf_event_data *event, const __u8 type)
+{
+    __u32 zero = 0;
+    struct sharing_control *control = bpf_map_lookup_elem(&sharing_control, &zero);
+    struct sample_scratch *scratch = bpf_map_lookup_elem(&sample_scratches, &zero);
+    struct target target;
+    if (!control || !scratch || !find_target(&target) || !target.slot->active ||
+        (type == SHARING_TIMER && is_second_timer(control->period_ns)))
+        return;
+    struct sharing_record *record = &scratch->record;
+    copy_registers(&event->regs, &record->registers);
+    record->address = type == SHARING_TIMER || (__s64)event->addr < 0 ? 0 : event->addr;
+    record->core = bpf_get_smp_processor_id();
+
+    /* A PMU replaces the event's ip with the access's, which need not suit its stack pointer. */
+    struct unwind_state start =
+        unwind_start((void *)bpf_task_pt_regs(bpf_get_current_task_btf()), true);
+    bool suits = start.pc - record->registers.ip + SKID_BYTES <= 2 * SKID_BYTES;
+    if (suits && (type == SHARING_HIT || control->wants_stacks[KEY_SLOT(target.key)]))
+        walk_stack(&target, &scratch->walker, start, &record->stack);
+    else
+        skip_stack(&record->stack);
+    start_record(&record->header, &target, FAMILY_SHARING, type);
+    send(&target, record, size_with_stack(sizeof(*record), &record->stack));
+}
+
+/* IBS samples the kernel too, whose registers must not reach memtrace. */
+static __always_inline bool is_in_user_space(struct bpf_perf_event_data *event)
+{
+    return (__s64)event->regs.ip >= 0 && event->regs.cs % 4 == 3;
+}
 
 SEC("perf_event")
-int sharing_sample(struct bpf_perf_event_data *event)
+int sharing_timer(struct bpf_perf_event_data *event)
 {
-    struct target target;
-    if (!find_target(&target) || !target.slot->active)
-        return 0;
-    struct sharing_sample sample;
-    start_record(&sample.header, &target, FAMILY_SHARING, SHARING_SAMPLE);
-
-    /* A thread that starts during an attach can inherit one timer and be given another. */
-    __u64 *last = bpf_task_storage_get(&sharing_times, bpf_get_current_task_btf(), NULL,
-                                       BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (last) {
-        if (sample.header.time - *last < SHARING_PERIOD_NS * 2 / 3)
-            return 0;
-        *last = sample.header.time;
-    }
-    copy_registers(&event->regs, &sample.registers);
-    send(&target, &sample, sizeof(sample));
+    if (is_in_user_space(event))
+        send_sample(event, SHARING_TIMER);
     return 0;
+}
+
+SEC("perf_event")
+int sharing_pmu(struct bpf_perf_event_data *event)
+{
+    if (is_in_user_space(event))
+        send_sample(event, SHARING_PMU);
+    return 0;
+}
+
+/* From Linux 6.10 a hit counts toward the event's limit only if its program returns 1. */
+SEC("perf_event")
+int sharing_hit(struct bpf_perf_event_data *event)
+{
+    if (is_in_user_space(event))
+        send_sample(event, SHARING_HIT);
+    return 1;
 }

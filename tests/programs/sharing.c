@@ -1,62 +1,228 @@
-/* Two threads on two cores add to counters at a chosen distance, and print their ids. */
-#include "scenario.h"
+/* Threads that share cache lines in known ways, or only seem to. They print their ids. */
+#include "sharing_threads.h"
 
-#include <sched.h>
-#include <stdatomic.h>
-#include <time.h>
+#include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
-static _Alignas(128) atomic_long counters[64];
-
-struct adder {
-    int core; /* among those allowed */
-    atomic_long *counter;
+/* Two lines apart, since a processor may fetch lines in pairs. */
+struct line {
+    _Alignas(2 * LINE) long words[8];
 };
 
-static void move_to_core(int core)
+static struct line lines[MOST_THREADS];
+
+static inline void add_atomically(long *word)
 {
-    cpu_set_t cores;
-    CHECK(sched_getaffinity(0, sizeof(cores), &cores) == 0);
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, &cores) && core-- != 0)
-            CPU_CLR(cpu, &cores);
-    CHECK(sched_setaffinity(0, sizeof(cores), &cores) == 0);
+    __atomic_fetch_add(word, 1, __ATOMIC_RELAXED);
 }
 
-static void *add_for_a_second(void *argument)
+static inline void add_plainly(volatile long *word)
 {
-    const struct adder *adder = argument;
-    move_to_core(adder->core);
-    say_number(gettid());
-    struct timespec used = {0};
-    while (used.tv_sec < 1) {
-        for (int i = 0; i < 100000; i++)
-            atomic_fetch_add(adder->counter, 1);
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    ++*word;
+}
+
+#define TEAM_SCENARIO(name, size, statement)                                                       \
+    FRAME void name##_step(int member)                                                             \
+    {                                                                                              \
+        (void)member;                                                                              \
+        EACH_TURN(i)                                                                               \
+        {                                                                                          \
+            statement;                                                                             \
+        }                                                                                          \
+    }                                                                                              \
+    FRAME void name(void)                                                                          \
+    {                                                                                              \
+        run_team(size, name##_step);                                                               \
     }
-    return NULL;
-}
 
-static void add_at_distance(size_t distance)
+static _Thread_local long own_word;
+
+TEAM_SCENARIO(same_counter, 2, add_atomically(&lines[0].words[0]))
+TEAM_SCENARIO(same_line, 2, add_atomically(&lines[0].words[member]))
+TEAM_SCENARIO(separate_lines, 2, add_atomically(&lines[member].words[0]))
+TEAM_SCENARIO(thread_local_data, 2, add_plainly(&own_word))
+TEAM_SCENARIO(only_read, 2, (void)*(volatile long *)&lines[0].words[member])
+TEAM_SCENARIO(ring, 8, add_atomically(&lines[(member + i % 2) % 8].words[0]))
+TEAM_SCENARIO(pairs, 8, add_atomically(&lines[member / 2].words[0]))
+TEAM_SCENARIO(one_to_all, 8, member ? (void)*(volatile long *)lines : add_atomically(lines->words))
+TEAM_SCENARIO(crowd, 48, add_atomically(&lines[member / 8].words[member % 8]))
+
+/* Each addition goes by chance to a word of the thread's own on one line, or to a common word. */
+static inline __attribute__((always_inline)) void mix_step(int member, bool atomic)
 {
-    struct adder adders[] = {{0, counters}, {1, counters + distance}};
-    pthread_t first = start_thread(add_for_a_second, &adders[0]);
-    run_in_thread(add_for_a_second, &adders[1]);
-    pthread_join(first, NULL);
+    static _Thread_local unsigned seed;
+    unsigned random = seed + member, limit = (unsigned)(strtod(arguments[0], NULL) * 65536);
+    long *targets[] = {&lines[0].words[0], &lines[1].words[member]};
+    EACH_TURN(i)
+    {
+        long *word = targets[next_random(&random) < limit];
+        atomic ? add_atomically(word) : add_plainly(word);
+    }
+    seed = random;
 }
 
-FRAME void same_counter(void)
+FRAME void atomic_mix_step(int member)
 {
-    add_at_distance(0);
+    mix_step(member, true);
 }
 
-FRAME void same_line(void)
+FRAME void plain_mix_step(int member)
 {
-    add_at_distance(1);
+    mix_step(member, false);
 }
 
-FRAME void separate_lines(void)
+/* The argument is the share of false sharing. */
+FRAME void atomic_mix(void)
 {
-    add_at_distance(32);
+    run_team(2, atomic_mix_step);
 }
 
-SCENARIOS(SCENARIO(same_counter), SCENARIO(same_line), SCENARIO(separate_lines))
+FRAME void plain_mix(void)
+{
+    run_team(2, plain_mix_step);
+}
+
+/* Far too many lines for two samples to meet on one. */
+#define WIDE_WORDS (1 << 18)
+static _Alignas(LINE) long wide[WIDE_WORDS];
+
+static void add_to_wide(size_t first, size_t end, size_t stride)
+{
+    for (size_t i = first; i < end; i += stride)
+        add_plainly(&wide[i]);
+}
+
+FRAME void interleaved_step(int member)
+{
+    add_to_wide(member, WIDE_WORDS, 2);
+}
+
+FRAME void interleaved(void)
+{
+    run_team(2, interleaved_step);
+}
+
+FRAME void overlaid_step(int member)
+{
+    (void)member;
+    add_to_wide(0, WIDE_WORDS, 1);
+}
+
+FRAME void overlaid(void)
+{
+    run_team(2, overlaid_step);
+}
+
+FRAME void halves_step(int member)
+{
+    add_to_wide(member * (size_t)WIDE_WORDS / 2, (member + 1UL) * WIDE_WORDS / 2, 1);
+}
+
+FRAME void halves(void)
+{
+    run_team(2, halves_step);
+}
+
+/* As a debugger would, before it starts its threads, which inherit them. */
+FRAME void registers_taken(void)
+{
+    for (int i = 0; i < 4; i++) {
+        struct perf_event_attr watchpoint = {.type = PERF_TYPE_BREAKPOINT,
+                                             .size = sizeof(watchpoint),
+                                             .bp_type = HW_BREAKPOINT_W,
+                                             .bp_addr = (long)&lines[8].words[i],
+                                             .bp_len = sizeof(long),
+                                             .exclude_kernel = 1,
+                                             .inherit = 1};
+        CHECK(syscall(SYS_perf_event_open, &watchpoint, 0, -1, -1, 0) >= 0);
+    }
+    same_line();
+}
+
+/* Two threads take turns to allocate a block, work in it and free it. They print its address. */
+FRAME void reuse_step(int member)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    (void)member;
+    pthread_mutex_lock(&turn);
+    long *block = malloc(4 * KIB);
+    say_number((long)block);
+    for (int round = 0; round < 20; round++)
+        EACH_TURN(i)
+    add_atomically(&block[64]);
+    free(block);
+    pthread_mutex_unlock(&turn);
+    usleep(300);
+}
+
+FRAME void reused(void)
+{
+    CHECK(mallopt(M_ARENA_MAX, 1));
+    run_team(2, reuse_step);
+}
+
+FRAME void stack_step(int member)
+{
+    long word = member;
+    long *pointer = keep(&word);
+    EACH_TURN(i)
+    add_atomically(pointer);
+}
+
+/* Each gets the stack of the one before. */
+FRAME void successive_threads(void)
+{
+    for (int i = 0; i < 100; i++)
+        run_team_for(1, stack_step, 5);
+}
+
+FRAME void changing_teams(void)
+{
+    for (int i = 0; i < 8; i++)
+        run_team_for(2, same_line_step, cpu_budget_ms() / 8);
+}
+
+static _Alignas(LINE) long *common_words;
+
+FRAME void common_step(int member)
+{
+    long *words = common_words;
+    EACH_TURN(i)
+    add_atomically(&words[member]);
+}
+
+FRAME void on_stack(void)
+{
+    _Alignas(LINE) long words[8] = {0};
+    common_words = words;
+    run_team(2, common_step);
+    common_words = NULL;
+}
+
+/* A parent and its child have one page at different addresses. */
+FRAME void two_processes(void)
+{
+    int file = memfd_create("counters", 0);
+    CHECK(ftruncate(file, PAGE) == 0);
+    pid_t child = fork();
+    long *places[2];
+    for (int i = 0; i < 2; i++)
+        places[i] = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    int member = child == 0;
+    common_words = places[member];
+    move_to_core(member);
+    while (thread_cpu_ms() < cpu_budget_ms() / 2)
+        common_step(member);
+    CHECK(member || waitpid(child, NULL, 0) == child);
+}
+
+SCENARIOS(SCENARIO(same_counter), SCENARIO(same_line), SCENARIO(separate_lines),
+          SCENARIO(thread_local_data), SCENARIO(only_read), SCENARIO(ring), SCENARIO(pairs),
+          SCENARIO(one_to_all), SCENARIO(crowd), SCENARIO(atomic_mix), SCENARIO(plain_mix),
+          SCENARIO(interleaved), SCENARIO(overlaid), SCENARIO(halves), SCENARIO(registers_taken),
+          SCENARIO(reused), SCENARIO(successive_threads), SCENARIO(changing_teams),
+          SCENARIO(on_stack), SCENARIO(two_processes))

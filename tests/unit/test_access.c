@@ -85,6 +85,8 @@ static void tells_reads_writes_and_atomics_apart(G_GNUC_UNUSED void **state)
     assert_access("atomic_add", 0x30000, 4, READS | WRITES | LOCKED);
     assert_access("exchange", 0x20000, 1, READS | WRITES | LOCKED);
     assert_access("compare_and_swap", 0x100070000, 16, READS | WRITES | LOCKED);
+    assert_access("updates", 0x60008, 8, READS | WRITES);
+    assert_access("copies_onward", 0x60008, 8, READS);
     assert_access("vector_store", 0x40020, 32, WRITES);
     assert_access("wide_vector_load", 0x100070080, 64, READS);
 }

@@ -68,6 +68,22 @@ static void add_pair(struct matrix_cell *cell, const struct profile_pair *pair)
     accumulate(&cell->false_samples, pair->false_samples);
 }
 
+/* Takes over `members`, whose places `candidates` has. */
+static struct matrix *fill(GHashTable *candidates, GArray *members, size_t omitted,
+                           const GArray *pairs)
+{
+    size_t size = members->len;
+    struct matrix matrix = {members, g_malloc0_n(size * size, sizeof *matrix.cells), omitted};
+    for (size_t i = 0; i < pairs->len; i++) {
+        const struct profile_pair *pair = &g_array_index(pairs, struct profile_pair, i);
+        size_t a = candidate_of(candidates, pair->a)->place;
+        size_t b = candidate_of(candidates, pair->b)->place;
+        if (a && b)
+            add_pair(&matrix.cells[(MIN(a, b) - 1) * size + MAX(a, b) - 1], pair);
+    }
+    return g_memdup2(&matrix, sizeof matrix);
+}
+
 /* A pair may name a member that is not yet among the candidates. */
 static struct matrix *matrix_new(GHashTable *candidates, const GArray *pairs, size_t limit)
 {
@@ -76,19 +92,16 @@ static struct matrix *matrix_new(GHashTable *candidates, const GArray *pairs, si
         accumulate(&candidate_of(candidates, pair->a)->samples, SAMPLES_OF(pair, SHARING_ALL));
         accumulate(&candidate_of(candidates, pair->b)->samples, SAMPLES_OF(pair, SHARING_ALL));
     }
-    struct matrix *matrix = g_new(struct matrix, 1);
-    matrix->members = assign_places(candidates, limit);
-    size_t size = matrix->members->len;
-    matrix->omitted = g_hash_table_size(candidates) - size;
-    matrix->cells = g_malloc0_n(size * size, sizeof *matrix->cells);
-    for (size_t i = 0; i < pairs->len; i++) {
-        const struct profile_pair *pair = &g_array_index(pairs, struct profile_pair, i);
-        size_t a = candidate_of(candidates, pair->a)->place;
-        size_t b = candidate_of(candidates, pair->b)->place;
-        if (a && b)
-            add_pair(&matrix->cells[(MIN(a, b) - 1) * size + MAX(a, b) - 1], pair);
-    }
-    return matrix;
+    GArray *members = assign_places(candidates, limit);
+    return fill(candidates, members, g_hash_table_size(candidates) - members->len, pairs);
+}
+
+struct matrix *matrix_like(const struct matrix *model, const GArray *pairs)
+{
+    g_autoptr(GHashTable) candidates = candidates_new();
+    for (size_t i = 0; i < model->members->len; i++)
+        candidate_of(candidates, matrix_member(model, i)->id)->place = i + 1;
+    return fill(candidates, g_array_copy(model->members), model->omitted, pairs);
 }
 
 struct matrix *matrix_of_threads(const struct profile_process *process, const GArray *pairs,
@@ -111,7 +124,7 @@ struct matrix *matrix_of_cores(const struct profile_process *process, const GArr
                                size_t limit)
 {
     const GArray *all = process->sharing->core_pairs;
-    int64_t highest = -1;
+    int64_t highest = 0;
     for (size_t i = 0; i < all->len; i++)
         highest = MAX(highest, g_array_index(all, struct profile_pair, i).b);
     g_autoptr(GHashTable) candidates = candidates_new();
@@ -143,5 +156,17 @@ struct matrix_cell sharing_total(const struct profile_sharing *sharing)
     struct matrix_cell total = {0};
     for (size_t i = 0; sharing && i < sharing->pairs->len; i++)
         add_pair(&total, &g_array_index(sharing->pairs, struct profile_pair, i));
+    return total;
+}
+
+struct matrix_cell sharing_between_cores(const struct profile_sharing *sharing)
+{
+    struct matrix_cell total = {0};
+    for (size_t i = 0; i < sharing->core_pairs->len; i++) {
+        const struct profile_pair *pair =
+            &g_array_index(sharing->core_pairs, struct profile_pair, i);
+        if (pair->a != pair->b)
+            add_pair(&total, pair);
+    }
     return total;
 }

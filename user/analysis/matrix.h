@@ -37,6 +37,8 @@ struct matrix *matrix_of_threads(const struct profile_process *process, const GA
                                  size_t limit);
 struct matrix *matrix_of_cores(const struct profile_process *process, const GArray *pairs,
                                size_t limit);
+/* Other pairs, with the members of `model`. */
+struct matrix *matrix_like(const struct matrix *model, const GArray *pairs);
 void matrix_free(struct matrix *matrix);
 typedef struct matrix Matrix;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matrix, matrix_free)
@@ -55,3 +57,5 @@ int64_t cell_samples(struct matrix_cell cell, enum sharing_kind kind);
 
 /* Over all pairs, each counted once. 0 if `sharing` is NULL. */
 struct matrix_cell sharing_total(const struct profile_sharing *sharing);
+/* The part of that between different cores, which is what moves cache lines. */
+struct matrix_cell sharing_between_cores(const struct profile_sharing *sharing);

@@ -80,6 +80,10 @@ char *sharing_fix(const struct profile_line *line)
                                first);
     case CAUSE_ELEMENTS:
         return fix_elements(type, line->type_bytes);
+    case CAUSE_SCALARS:
+        return g_strdup_printf("give each thread whole lines of the array, or wrap its `%s` "
+                               "elements in a struct aligned to %d bytes",
+                               type, LINE_BYTES);
     case CAUSE_MEMBERS:
         return g_strdup_printf("in `%s`, move `%s` off the line of `%s`: align both to %d bytes",
                                type, second, first, LINE_BYTES);

@@ -13,7 +13,7 @@ struct access {
     uint64_t instruction; /* its address in the object */
     unsigned size;        /* in bytes */
     bool reads;
-    bool writes; /* also for a compare-and-swap, which takes the cache line even if it fails */
+    bool writes; /* also for a compare-and-swap that fails, and a load that is stored back */
     bool locked;
 
     /* The address is base + index * scale + displacement, unless the registers no longer tell. */

@@ -5,6 +5,8 @@
 #define WIDEST_ACCESS 64
 /* Instructions that are searched for the origin of an overwritten register. */
 #define LOOK_BACK 8
+/* Instructions that are searched for the store of what was loaded. */
+#define LOOK_AHEAD 6
 
 /* Whether the memory operand names the very bytes that the instruction reads or writes. */
 static bool operand_is_exact(const struct instruction *instruction)
@@ -191,4 +193,29 @@ void operands_advance(struct object *object, const struct instruction *instructi
     unsigned overwritten = written_registers(instruction);
     access->has_address = access->has_address && !is_among(access->index, overwritten) &&
                           recover_base(object, access, overwritten);
+}
+
+static bool is_same_operand(const struct access *a, const struct access *b)
+{
+    return a->has_address && b->has_address && a->base == b->base && a->index == b->index &&
+           a->scale == b->scale && a->displacement == b->displacement && a->size == b->size &&
+           a->in_object == b->in_object && a->fs_relative == b->fs_relative;
+}
+
+bool operands_written_back(const struct object *object, const struct instruction *load,
+                           const struct access *access)
+{
+    struct instruction later = *load;
+    for (int step = 0; step < LOOK_AHEAD; step++) {
+        unsigned written = written_registers(&later);
+        if (later.info.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE ||
+            is_among(access->base, written) || is_among(access->index, written) ||
+            !decode_at(object, later.end, &later))
+            return false;
+        struct access accesses[2];
+        if (operands_describe(&later, accesses) == 1 && accesses[0].writes &&
+            is_same_operand(access, accesses))
+            return true;
+    }
+    return false;
 }

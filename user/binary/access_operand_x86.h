@@ -12,4 +12,8 @@ unsigned operands_describe(const struct instruction *instruction, struct access 
 void operands_advance(struct object *object, const struct instruction *instruction,
                       struct access *access);
 
+/* Whether the instructions after a load go straight on to store to the same bytes. */
+bool operands_written_back(const struct object *object, const struct instruction *load,
+                           const struct access *access);
+
 bool instruction_repeats(const struct instruction *instruction);

@@ -20,18 +20,28 @@ struct answer {
     struct access accesses[2];
 };
 
+/* The load of an update such as `x += 1` takes the time, and its store is seldom sampled. */
+static unsigned describe(const struct object *object, uint64_t address,
+                         struct instruction *instruction, struct access accesses[2])
+{
+    unsigned count =
+        decode_at(object, address, instruction) ? operands_describe(instruction, accesses) : 0;
+    if (count == 1 && !accesses[0].writes)
+        accesses[0].writes = operands_written_back(object, instruction, accesses);
+    return count;
+}
+
 static unsigned find_at(struct object *object, uint64_t address, struct access accesses[2])
 {
     struct instruction instruction;
-    return decode_at(object, address, &instruction) ? operands_describe(&instruction, accesses) : 0;
+    return describe(object, address, &instruction, accesses);
 }
 
 /* Of an instruction that has just run. */
 static unsigned find_finished(struct object *object, uint64_t address, struct access accesses[2])
 {
     struct instruction instruction;
-    unsigned count =
-        decode_at(object, address, &instruction) ? operands_describe(&instruction, accesses) : 0;
+    unsigned count = describe(object, address, &instruction, accesses);
     for (unsigned i = 0; i < count; i++)
         operands_advance(object, &instruction, &accesses[i]);
     return count;

@@ -5,8 +5,8 @@
 
 EMBED(sharing_schema, "user/profile/sharing.sql");
 
-static const char *const cause_names[] = {"same_bytes", "elements", "members", "objects",
-                                          "blocks",     "untyped",  NULL};
+static const char *const cause_names[] = {"same_bytes", "elements", "scalars", "members",
+                                          "objects",    "blocks",   "untyped", NULL};
 static const char *const shared_kind_names[] = {"global",  "heap",  "stack",
                                                 "mapping", "small", NULL};
 static const char *const source_names[] = {"timer", "pmu", NULL};

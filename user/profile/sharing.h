@@ -55,6 +55,7 @@ struct profile_field {
 enum line_cause {
     CAUSE_SAME_BYTES, /* mostly true sharing, of `first` */
     CAUSE_ELEMENTS,   /* they are in different elements of an array of `type` */
+    CAUSE_SCALARS,    /* likewise, but `type` is no record, and so has no room for padding */
     CAUSE_MEMBERS,    /* they are in the members `first` and `second` of `type` */
     CAUSE_OBJECTS,    /* they are in the variables `first` and `second` */
     CAUSE_BLOCKS,     /* they are in different heap blocks; the object's has `type_bytes` */
@@ -65,7 +66,7 @@ struct profile_line {
     uint64_t address;
     int64_t object_offset; /* of its first byte; negative if the object starts inside it */
     int64_t samples;       /* on the line, whether or not they counted as communication */
-    int64_t true_samples;
+    int64_t true_samples;  /* the two exceed `samples` if it was watched for other lines too */
     int64_t false_samples;
     enum line_cause cause;
     const char *type;   /* "struct counter"; NULL where the cause has none */

@@ -1,8 +1,7 @@
 /* The text on communication between threads. */
 #include "analysis/arithmetic.h"
-#include "analysis/matrix.h"
 #include "report/grid.h"
-#include "report/text.h"
+#include "report/text_sharing_objects.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -11,7 +10,21 @@
 
 static int64_t both_kinds(struct matrix_cell cell)
 {
-    return saturating_add(cell.true_samples, cell.false_samples);
+    return cell_samples(cell, SHARING_ALL);
+}
+
+static void name_culprit(struct page *page, const struct profile_process *process,
+                         enum sharing_kind kind)
+{
+    g_autoptr(GPtrArray) ranking = sharing_ranking(process->sharing, kind);
+    if (ranking->len == 0)
+        return;
+    const struct profile_shared_object *object = ranking->pdata[0];
+    g_autofree char *title = sharing_object_title(process, object);
+    page_flow(page, 0, STYLE_PLAIN, " The most is in %s", title);
+    const struct profile_line *line = object->lines->len ? object->lines->pdata[0] : NULL;
+    g_autofree char *fix = line && line->cause != CAUSE_SAME_BYTES ? sharing_fix(line) : NULL;
+    page_flow(page, 0, STYLE_PLAIN, "%s%s.", fix ? ": " : "", fix ? fix : "");
 }
 
 void text_sharing_finding(const struct text *text)
@@ -41,6 +54,7 @@ void text_sharing_finding(const struct text *text)
                   mostly_false ? "false" : "true");
         page_flow(page, 0, STYLE_PLAIN, " (%s).",
                   mostly_false ? "different bytes of one line" : "the same bytes");
+        name_culprit(page, busiest, mostly_false ? SHARING_FALSE : SHARING_TRUE);
     } else if (sampled_threads) {
         page_flow(page, 0, STYLE_PLAIN, "No communication between threads was seen.");
     }
@@ -54,30 +68,71 @@ static const char *cell_text(struct page *page, struct matrix_cell cell)
     return page_format(page, "%" PRId64 "/%" PRId64, cell.true_samples, cell.false_samples);
 }
 
-static void write_matrix(const struct text *text, const struct profile_process *process)
+static void write_matrix(struct page *page, const struct profile_process *process, bool of_cores)
 {
-    struct page *page = text->page;
+    const struct profile_sharing *sharing = process->sharing;
     /* No cell is wider than the total, and no tid has more than seven digits. */
-    size_t cell_width = MAX(strlen(cell_text(page, sharing_total(process->sharing))), 7) + 2;
+    size_t cell_width = MAX(strlen(cell_text(page, sharing_total(sharing))), 7) + 2;
     size_t limit = MAX((PAGE_WIDTH - 4 - LABEL_WIDTH) / cell_width, 2);
-    g_autoptr(Matrix) matrix = matrix_of_threads(process, process->sharing->pairs, limit);
-    const struct matrix_member *threads = (const void *)matrix->members->data;
+    g_autoptr(Matrix) matrix = of_cores ? matrix_of_cores(process, sharing->core_pairs, limit)
+                                        : matrix_of_threads(process, sharing->pairs, limit);
+    size_t size = matrix->members->len;
     struct grid *grid = grid_new(page);
     grid_cell(grid, ALIGN_LEFT, "true/false");
-    for (size_t i = 0; i < matrix->members->len; i++)
-        grid_cell(grid, ALIGN_RIGHT, page_format(page, "%" PRId64, threads[i].id));
-    for (size_t row = 0; row < matrix->members->len; row++) {
-        const char *label = page_format(page, "%" PRId64 " %s", threads[row].id,
-                                        threads[row].name ? threads[row].name : "");
+    for (size_t i = 0; i < size; i++)
+        grid_cell(grid, ALIGN_RIGHT, page_format(page, "%" PRId64, matrix_member(matrix, i)->id));
+    for (size_t row = 0; row < size; row++) {
+        const struct matrix_member *member = matrix_member(matrix, row);
+        const char *label = of_cores
+                                ? page_format(page, "core %" PRId64, member->id)
+                                : page_format(page, "%s %s", text_thread(page, sharing, member->id),
+                                              member->name ? member->name : "");
         grid_row(grid);
         grid_cell(grid, ALIGN_LEFT, page_fit(page, label, LABEL_WIDTH));
-        for (size_t column = 0; column < matrix->members->len; column++)
+        for (size_t column = 0; column < size; column++)
             grid_cell(grid, ALIGN_RIGHT, cell_text(page, matrix_cell(matrix, row, column)));
     }
     grid_finish(grid, 4);
     if (matrix->omitted)
         page_flow(page, 4, STYLE_FAINT, "Not shown: %s that communicated less or not at all",
-                  words_count(page, (int64_t)matrix->omitted, "thread"));
+                  words_count(page, (int64_t)matrix->omitted, of_cores ? "core" : "thread"));
+    page_end_line(page);
+}
+
+static void write_method(const struct text *text, const struct profile_sharing *sharing)
+{
+    struct page *page = text->page;
+    g_autofree char *unit = sharing_unit(sharing);
+    page_flow(page, 4, STYLE_FAINT, "%s.", unit);
+    if (text->length == LENGTH_FULL)
+        page_flow(page, 4, STYLE_FAINT, " Of these, %s gave an address; watchpoints added %s.",
+                  units_count(sharing->samples_with_address).text,
+                  words_count(page, sharing->watchpoint_hits, "hit"));
+    if (!sharing->heap_blocks_known && sharing->pairs->len)
+        page_flow(page, 4, STYLE_FAINT,
+                  " Without the heap collector, heap blocks are named by their mapping and their "
+                  "reuse may pass for sharing.");
+    page_end_line(page);
+}
+
+static void write_details(const struct text *text, const struct profile_process *process)
+{
+    struct page *page = text->page;
+    if (text->length != LENGTH_BRIEF)
+        write_matrix(page, process, false);
+    if (text->length == LENGTH_FULL && process->sharing->core_pairs->len) {
+        page_gap(page);
+        write_matrix(page, process, true);
+    }
+    int64_t all = both_kinds(sharing_total(process->sharing));
+    int64_t in_turn = saturating_subtract(all, both_kinds(sharing_between_cores(process->sharing)));
+    if (process->sharing->core_pairs->len && in_turn > all / 4 && text->length != LENGTH_BRIEF)
+        page_flow(page, 4, STYLE_FAINT,
+                  "%s of it was between threads that took turns on one core, which costs little "
+                  "until they run on two.",
+                  units_percent(in_turn, all).text);
+    page_end_line(page);
+    text_shared_objects(text, process);
 }
 
 void text_sharing(const struct text *text, const struct profile_process *process)
@@ -106,11 +161,8 @@ void text_sharing(const struct text *text, const struct profile_process *process
         page_flow(page, 4, STYLE_PLAIN, " none seen between its %s in %s", threads, samples);
     }
     page_end_line(page);
-    if (text->length == LENGTH_FULL)
-        page_flow(page, 4, STYLE_FAINT,
-                  "A sample is taken every %s of a thread's CPU time; %s of them gave an address",
-                  units_duration(sharing->period_ns).text,
-                  units_count(sharing->samples_with_address).text);
+    if (text->length == LENGTH_FULL || (text->length == LENGTH_SUMMARY && both_kinds(total) > 0))
+        write_method(text, sharing);
     if (both_kinds(total) > 0)
-        write_matrix(text, process);
+        write_details(text, process);
 }

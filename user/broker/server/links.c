@@ -84,6 +84,26 @@ int links_create_sampler(int program, pid_t tid, struct perf_event_attr event)
     return attach_to_event(program, &event, tid, 0);
 }
 
+bool links_watchpoints_fire(void)
+{
+    static volatile uint64_t word;
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_BREAKPOINT,
+        .bp_type = HW_BREAKPOINT_W,
+        .bp_addr = (uintptr_t)&word,
+        .bp_len = sizeof(word),
+        .exclude_kernel = 1,
+    };
+    int event = open_event(&attributes, 0);
+    if (event < 0)
+        return errno == ENOSPC; /* they are taken, which each request will then say */
+    word = 1;
+    uint64_t hits = 0;
+    bool fired = read(event, &hits, sizeof(hits)) > 0 && hits > 0;
+    close(event);
+    return fired;
+}
+
 /* With four levels of page tables; the kernel gives a process more only if it asks. */
 #define USER_SPACE_END (1ULL << 47)
 

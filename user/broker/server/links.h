@@ -35,5 +35,7 @@ int links_sampler_events(enum sample_source source, uint64_t period,
 /* Fires after each period in the thread, and in the threads that it starts. */
 int links_create_sampler(int program, pid_t tid, struct perf_event_attr event);
 
+/* An emulator may accept watchpoints and never fire one. */
+bool links_watchpoints_fire(void);
 /* Fires once, provided that the program returns 1. ENOSPC if no debug register is free. */
 int links_create_watchpoint(int program, pid_t tid, struct wire_watchpoint point);

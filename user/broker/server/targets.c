@@ -43,7 +43,8 @@ struct targets {
     struct programs *programs;
     enum attach_method method;
     struct closer *closer;
-    uint32_t last_id; /* of armings and groups */
+    uint32_t last_id;      /* of armings and groups */
+    bool watchpoints_fire; /* false until that is seen */
     struct target slots[SLOT_COUNT];
 };
 
@@ -380,9 +381,13 @@ bool targets_serve(struct targets *targets, const struct request *request, int f
     if (!target->pid || target->entry.key != request->key)
         return refuse(reply, ESRCH, "the process is not traced");
     switch (request->type) {
+    case REQUEST_WATCH:
+        targets->watchpoints_fire = targets->watchpoints_fire || links_watchpoints_fire();
+        return targets->watchpoints_fire
+                   ? arm_group(targets, target, request, fd, reply)
+                   : refuse(reply, ENODEV, "this machine has no working hardware watchpoints");
     case REQUEST_PROBES:
     case REQUEST_SAMPLER:
-    case REQUEST_WATCH:
         return arm_group(targets, target, request, fd, reply);
     case REQUEST_MOVE:
         return move_probes(targets, target, request->tid, reply);

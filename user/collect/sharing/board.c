@@ -1,84 +1,148 @@
 #include "collect/sharing/board.h"
 
-/* A prime, so that strided arrays spread over it. */
-#define BOARD_SLOTS 127
+#include "base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CONTENDED_HANDOVERS 3
+/* A line that stays with one thread for this many windows starts afresh. */
+#define MEMORY_WINDOWS 32
+
+/* The latest touch of some kind, and the latest by any other thread. */
+struct latest {
+    struct touch first;
+    struct touch second;
+};
 
 struct posting {
-    uint64_t line;
-    uint64_t bytes; /* a bit for each that was written */
-    int64_t time_ns;
-    uint32_t tid;
+    struct line_key line;
+    struct latest writes;
+    struct latest touches;
+    int64_t handover_ns;
+    uint8_t handovers;
+    bool busy; /* another memtrace is changing it */
 };
 
 struct board {
-    struct posting postings[BOARD_SLOTS];
-    GHashTable *pairs; /* a set of struct profile_pair */
+    struct posting *postings;
+    size_t slots;
+    int64_t window_ns;
+    char *name; /* of a common board's file; else NULL */
+    int fd;
 };
 
-static unsigned hash_pair(const void *key)
+struct board *board_new(size_t slots, int64_t window_ns)
 {
-    const struct profile_pair *pair = key;
-    return (unsigned)(pair->a * 65599 + pair->b);
+    struct board board = {g_new0(struct posting, slots), slots, window_ns, NULL, -1};
+    return g_memdup2(&board, sizeof(board));
 }
 
-static gboolean equal_pairs(const void *a, const void *b)
+/* Anyone can make a file of that name, so it is used only if it is this user's alone. */
+static void *map_common(int fd, size_t bytes)
 {
-    const struct profile_pair *first = a, *second = b;
-    return first->a == second->a && first->b == second->b;
+    struct stat file;
+    if (fd < 0 || fstat(fd, &file) < 0)
+        return MAP_FAILED;
+    errno = EPERM;
+    if (file.st_uid != geteuid() || file.st_mode & (S_IRWXG | S_IRWXO) ||
+        flock(fd, LOCK_SH | LOCK_NB) < 0 || fallocate(fd, 0, 0, (off_t)bytes) < 0)
+        return MAP_FAILED;
+    return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
 
-struct board *board_new(void)
+struct board *board_open_common(size_t slots, int64_t window_ns, GError **error)
 {
-    struct board *board = g_new0(struct board, 1);
-    board->pairs = g_hash_table_new_full(hash_pair, equal_pairs, g_free, NULL);
-    return board;
+    size_t bytes = slots * sizeof(struct posting);
+    g_autofree char *name =
+        g_strdup_printf("/memtrace-" MEMTRACE_VERSION "-board-%u-%zu", geteuid(), slots);
+    int fd = shm_open(name, O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
+    void *postings = map_common(fd, bytes);
+    if (postings == MAP_FAILED) {
+        fail_errno(error, errno, "cannot use /dev/shm%s", name);
+        if (fd >= 0)
+            close(fd);
+        return NULL;
+    }
+    struct board board = {postings, slots, window_ns, g_steal_pointer(&name), fd};
+    return g_memdup2(&board, sizeof(board));
 }
 
 void board_free(struct board *board)
 {
-    g_hash_table_unref(board->pairs);
+    if (board->name) {
+        munmap(board->postings, board->slots * sizeof(struct posting));
+        /* Whoever leaves last removes it. */
+        flock(board->fd, LOCK_UN);
+        if (flock(board->fd, LOCK_EX | LOCK_NB) == 0)
+            shm_unlink(board->name);
+        close(board->fd);
+        g_free(board->name);
+    } else {
+        g_free(board->postings);
+    }
     g_free(board);
 }
 
-static struct profile_pair *find_pair(struct board *board, uint32_t one, uint32_t other)
+static void remember(struct latest *latest, const struct touch *touch)
 {
-    struct profile_pair key = {.a = MIN(one, other), .b = MAX(one, other)};
-    struct profile_pair *pair = g_hash_table_lookup(board->pairs, &key);
-    if (!pair) {
-        pair = g_memdup2(&key, sizeof(key));
-        g_hash_table_add(board->pairs, pair);
+    if (latest->first.tid != touch->tid)
+        latest->second = latest->first;
+    latest->first = *touch;
+}
+
+/* On a common board, touches come out of order. */
+static bool is_fresh(const struct board *board, const struct touch *other,
+                     const struct touch *touch)
+{
+    return other->tid && ABS(touch->time_ns - other->time_ns) <= board->window_ns;
+}
+
+/* A line in use gives way only to a write, and a contended one not even to that. */
+static bool claim(const struct board *board, struct posting *posting, struct line_key line,
+                  const struct touch *touch)
+{
+    if (same_line(posting->line, line))
+        return true;
+    if (is_fresh(board, &posting->touches.first, touch) &&
+        (!touch->writes || posting->handovers >= CONTENDED_HANDOVERS))
+        return false;
+    *posting = (struct posting){.line = line, .busy = true};
+    return true;
+}
+
+static bool post(const struct board *board, struct posting *posting, const struct touch *touch,
+                 struct board_check check, struct touch *partner)
+{
+    const struct latest *rivals = touch->writes ? &posting->touches : &posting->writes;
+    *partner = rivals->first.tid == touch->tid ? rivals->second : rivals->first;
+    bool conflicts = is_fresh(board, partner, touch) &&
+                     partner->offset + partner->size <= LINE_BYTES &&
+                     check.holds(check.context, partner);
+    if (touch->time_ns - posting->handover_ns > MEMORY_WINDOWS * board->window_ns)
+        posting->handovers = 0;
+    if (conflicts && partner->time_ns >= posting->handover_ns) {
+        posting->handovers = MIN(posting->handovers + 1, CONTENDED_HANDOVERS);
+        posting->handover_ns = MAX(touch->time_ns, partner->time_ns + 1);
     }
-    return pair;
+    remember(&posting->touches, touch);
+    if (touch->writes)
+        remember(&posting->writes, touch);
+    return conflicts && posting->handovers >= CONTENDED_HANDOVERS;
 }
 
-/* Within the line where the access starts. */
-static uint64_t byte_mask(const struct sampled_access *access)
+bool board_post(struct board *board, struct line_key line, const struct touch *touch,
+                struct board_check check, struct touch *partner)
 {
-    uint64_t bytes = access->size >= LINE_BYTES ? UINT64_MAX : (UINT64_C(1) << access->size) - 1;
-    return bytes << access->address % LINE_BYTES;
-}
-
-void board_add(struct board *board, const struct sampled_access *access)
-{
-    struct posting seen = {access->address / LINE_BYTES, byte_mask(access), access->time_ns,
-                           access->tid};
-    struct posting *posted = &board->postings[seen.line % BOARD_SLOTS];
-    if (posted->tid && posted->tid != seen.tid && posted->line == seen.line &&
-        seen.time_ns - posted->time_ns <= BOARD_FRESH_NS) {
-        struct profile_pair *pair = find_pair(board, posted->tid, seen.tid);
-        if (posted->bytes & seen.bytes)
-            pair->true_samples++;
-        else
-            pair->false_samples++;
-    }
-    if (access->writes)
-        *posted = seen;
-}
-
-void board_store(const struct board *board, GArray *pairs)
-{
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, board->pairs);
-    for (void *pair; g_hash_table_iter_next(&each, &pair, NULL);)
-        g_array_append_vals(pairs, pair, 1);
+    uint64_t hash = (line.number + (line.inode << 32)) * 0x9e3779b97f4a7c15;
+    struct posting *posting = &board->postings[(hash >> 32) % board->slots];
+    if (__atomic_test_and_set(&posting->busy, __ATOMIC_ACQUIRE))
+        return false;
+    bool found = claim(board, posting, line, touch) && post(board, posting, touch, check, partner);
+    __atomic_clear(&posting->busy, __ATOMIC_RELEASE);
+    return found;
 }

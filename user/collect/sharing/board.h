@@ -1,28 +1,27 @@
 /*
- * The bulletin board: the cache lines that a process's threads were last seen to write. An access
- * to a line that another thread has just written is a communication between the two.
+ * The bulletin board: who last touched some of the cache lines in use. A line is contended once it
+ * has changed hands several times, so that data which is set up by one thread and then left to
+ * others is not.
  */
 #pragma once
 
-#include "profile/sharing.h"
-
-/* A write that is older than this says little about who has the line now. */
-#define BOARD_FRESH_NS 20000000
+#include "collect/sharing/touch.h"
 
 struct board;
 
-struct sampled_access {
-    int64_t time_ns;
-    uint32_t tid;
-    uint64_t address;
-    unsigned size;
-    bool writes;
-};
-
-struct board *board_new(void);
+/* Touches further apart than `window_ns` do not conflict. */
+struct board *board_new(size_t slots, int64_t window_ns);
+/* One that this user's other memtraces on the host have too, if theirs is of the same size. */
+struct board *board_open_common(size_t slots, int64_t window_ns, GError **error);
 void board_free(struct board *board);
 
-void board_add(struct board *board, const struct sampled_access *access);
+/* Says whether the memory was still the same, and not reused, since the partner touched it. */
+struct board_check {
+    bool (*holds)(const void *context, const struct touch *partner);
+    const void *context;
+};
 
-/* Appends a struct profile_pair for each pair that communicated. */
-void board_store(const struct board *board, GArray *pairs);
+/* Posts a touch. True if the line is contended and it conflicts with another thread's, `partner`.
+ */
+bool board_post(struct board *board, struct line_key line, const struct touch *touch,
+                struct board_check check, struct touch *partner);

@@ -1,77 +1,168 @@
 #include "collect/sharing/sharing.h"
 
-#include "binary/access.h"
-#include "collect/sharing/board.h"
-#include "sharing_records.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "collect/sharing/store.h"
+#include "collect/sharing/watch.h"
 
-struct sharing {
-    struct process *process;
-    struct board *board; /* made for the first address, since most short processes give none */
-    int64_t samples;
-    int64_t samples_with_address;
-};
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* A lone thread's mappings are not read before this, so short processes cost nothing. */
+#define SAMPLES_BEFORE_LOOKING 8
+/* By then the records of a watch that is over have been read. */
+#define SETTLING_NS (100 * NS_PER_MS)
+
+static void *create(void)
+{
+    struct sharing_run run = {
+        .settings = settings_default(),
+        .written_files = written_files_new(),
+        .watcher = watcher_new(),
+        .variables = variables_new(),
+    };
+    return g_memdup2(&run, sizeof(run));
+}
+
+static void destroy(void *state)
+{
+    struct sharing_run *run = state;
+    if (run->control)
+        munmap(run->control, sizeof(*run->control));
+    g_clear_pointer(&run->shared_board, board_free);
+    variables_free(run->variables);
+    watcher_free(run->watcher);
+    g_hash_table_unref(run->written_files);
+    g_free(run->settings.period_text);
+    g_free(run);
+}
+
+static bool start(void *state, struct broker *broker, GError **error)
+{
+    struct sharing_run *run = state;
+    if (!settings_finish(&run->settings, error))
+        return false;
+    if (run->settings.source == SOURCE_PMU && !broker_samples_memory(broker))
+        return fail(error, "--address-source pmu needs Intel PEBS or AMD IBS, and this machine "
+                           "shows neither, as is usual in a VM: leave it out to use the timer");
+    int fd = broker_open_map(broker, "sharing_control", error);
+    if (fd < 0)
+        return false;
+    void *control = mmap(NULL, sizeof(*run->control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    if (control == MAP_FAILED)
+        return fail_errno(error, errno, "cannot map the sharing collector's settings");
+    run->control = control;
+    run->control->period_ns = run->settings.period;
+    return true;
+}
+
+static struct sampler sampler(void *state)
+{
+    const struct sharing_settings *settings = &((struct sharing_run *)state)->settings;
+    if (settings->source == SOURCE_PMU)
+        return (struct sampler){"sharing_pmu", SAMPLE_MEMORY, settings->period};
+    return (struct sampler){"sharing_timer", SAMPLE_USER_TIME, settings->period};
+}
 
 static void *begin(void *run, const struct collector_context *context)
 {
-    (void)run;
-    struct sharing *sharing = g_new0(struct sharing, 1);
-    sharing->process = context->process;
+    struct sharing *sharing = g_new(struct sharing, 1);
+    *sharing = (struct sharing){.run = run, .context = *context};
+    sharing->run->control->wants_stacks[KEY_SLOT(context->key)] = false;
     return sharing;
 }
 
-static void handle_record(void *state, const struct record *record, int64_t time_ns)
+static bool has_name(const char *path, const char *const *prefixes)
 {
-    struct sharing *sharing = state;
-    const struct registers *registers = &((const struct sharing_sample *)record)->registers;
-    sharing->samples++;
-    /* A lone thread shares with nobody, and decoding a large object takes a while. */
-    if (threads_live_count(&sharing->process->threads) < 2)
-        return;
-    const struct mapping *mapping = mappings_find(&sharing->process->mappings, registers->ip);
-    const struct access *access =
-        mapping ? access_sampled(mapping->object, registers->ip - mapping->bias) : NULL;
-    struct sampled_access sampled = {.time_ns = time_ns, .tid = record->tid};
-    if (!access || !access_address(access, registers, mapping->bias, &sampled.address))
-        return;
-    sampled.size = access->size;
-    sampled.writes = access->writes;
-    sharing->samples_with_address++;
-    if (!sharing->board)
-        sharing->board = board_new();
-    board_add(sharing->board, &sampled);
+    const char *slash = strrchr(path, '/');
+    for (; slash && *prefixes; prefixes++)
+        if (g_str_has_prefix(slash + 1, *prefixes))
+            return true;
+    return false;
 }
 
-static void store(void *state, struct snapshot *snapshot, struct profile_process *stored)
+/* Ranks on one host pass their messages through shared memory, which is the MPI profile's matter.
+ */
+static bool is_mpi_transport(const struct sharing *sharing, const struct sighting *sighting)
 {
-    (void)snapshot;
-    const struct sharing *sharing = state;
-    struct profile_sharing *figures = profile_add_sharing(stored);
-    figures->period_ns = SHARING_PERIOD_NS;
-    figures->samples = sharing->samples;
-    figures->samples_with_address = sharing->samples_with_address;
-    if (sharing->board)
-        board_store(sharing->board, figures->pairs);
+    static const char *const libraries[] = {"libmpi",    "mca_",   "libmca_", "libopen-pal",
+                                            "libpmix",   "libuct", "libucp",  "libucs",
+                                            "libfabric", "libpsm", NULL};
+    static const char *const files[] = {"vader_segment", "sm_segment", "ucx_shm", NULL};
+    const struct region *region = regions_find(sharing->regions, sighting->address);
+    return region && region->shared &&
+           (has_name(region->path, files) ||
+            has_name(object_path(sighting->witness.object), libraries));
+}
+
+static void handle_sample(struct sharing *sharing, const struct sharing_record *record)
+{
+    struct process *process = sharing->context.process;
+    int64_t time_ns = (int64_t)record->header.time;
+    bool is_alone = threads_live_count(&process->threads) < 2;
+    if (++sharing->samples < SAMPLES_BEFORE_LOOKING && is_alone)
+        return;
+    if (!sharing->regions)
+        sharing->regions = regions_new(process, sharing->run->written_files);
+    regions_update(sharing->regions, record->registers.general[REGISTER_SP], time_ns);
+    /* Decoding a large object takes a while. */
+    if (is_alone && !regions_share_memory(sharing->regions))
+        return;
+    regions_note_stack(sharing->regions, (pid_t)record->header.tid, &record->registers);
+    watch_thread_seen(sharing, record);
+    struct sighting sample;
+    if (!sighting_of_sample(process, record, g_random_boolean(), &sample))
+        return;
+    sharing->samples_with_address++;
+    regions_update(sharing->regions, sample.address, time_ns);
+    if (!is_mpi_transport(sharing, &sample) && !state_add(sharing, record, &sample))
+        watch_offer(sharing, record, &sample);
+}
+
+static void handle_record(void *state, const struct record *record, G_GNUC_UNUSED int64_t time_ns)
+{
+    (record->type == SHARING_HIT ? watch_hit
+                                 : handle_sample)(state, (const struct sharing_record *)record);
+}
+
+static void inspect(void *state, G_GNUC_UNUSED bool last)
+{
+    watch_expire(state, monotonic_ns() - SETTLING_NS);
+}
+
+static void end(void *state)
+{
+    struct sharing *sharing = state;
+    watch_end(sharing);
+    g_clear_pointer(&sharing->board, board_free);
+    g_clear_pointer(&sharing->regions, regions_free);
 }
 
 static void release(void *state)
 {
     struct sharing *sharing = state;
+    g_clear_pointer(&sharing->watch, g_free);
     g_clear_pointer(&sharing->board, board_free);
+    g_clear_pointer(&sharing->regions, regions_free);
+    g_clear_pointer(&sharing->findings, findings_free);
+    g_clear_pointer(&sharing->owners, owners_free);
     g_free(sharing);
-}
-
-static struct sampler sampler(void *run)
-{
-    (void)run;
-    return (struct sampler){"sharing_sample", SAMPLE_USER_TIME, SHARING_PERIOD_NS};
 }
 
 const struct collector sharing_collector = {
     .name = "sharing",
     .family = FAMILY_SHARING,
+    .create = create,
+    .destroy = destroy,
+    .options = sharing_options,
+    .start = start,
     .sampler = sampler,
     .begin = begin,
     .record = handle_record,
-    .store = store,
+    .store = store_sharing,
     .release = release,
+    .inspect = inspect,
+    .end = end,
 };

@@ -1,0 +1,38 @@
+/*
+ * Finds variables and their types in DWARF. Like the symbolizer it opens each object anew, so it
+ * may run on another thread than the objects' own. Names and types last as long as it does.
+ */
+#pragma once
+
+#include "binary/layout.h"
+#include "binary/object.h"
+#include "registers.h"
+
+struct variables;
+
+struct variable {
+    const char *name;      /* NULL if it has none */
+    struct data_type type; /* for a pointer, the type that it points to */
+    uint64_t value;        /* of a pointer, where registers tell it */
+};
+
+struct variables *variables_new(void);
+void variables_free(struct variables *variables);
+
+/* The global that starts at `address`. The unit with the code at `hint` is searched first. */
+bool variables_global(struct variables *variables, const struct object *object, uint64_t address,
+                      uint64_t hint, struct variable *global);
+
+/* Appends a struct variable for each pointer that is in a register at `address`. */
+void variables_in_registers(struct variables *variables, const struct object *object,
+                            uint64_t address, const struct registers *registers, GArray *pointers);
+
+enum result_use {
+    RESULT_UNKNOWN,
+    RESULT_TYPED,     /* `pointer` is set */
+    RESULT_PASSED_ON, /* the function returns bare memory, so its caller may know */
+};
+
+/* What the source makes of the memory that the allocating call at `address` returns. */
+enum result_use variables_for_result(struct variables *variables, const struct object *object,
+                                     uint64_t address, struct variable *pointer);

@@ -1,0 +1,31 @@
+/* Says which variable, heap block, stack or mapping an address is in. */
+#pragma once
+
+#include "collect/sharing/regions.h"
+#include "stacks/paths.h"
+
+/* What the profile lists as one object. It never changes, and lasts as long as its table. */
+struct owner {
+    enum shared_kind kind;
+    char *name;
+    struct object *object;   /* that holds a global */
+    uint64_t address;        /* of a global, in that object */
+    const struct path *path; /* that allocated the blocks */
+    uint32_t caller;         /* the first frame of `path` beyond operator new */
+    uint64_t result_global;  /* where that frame stores the block's address, in its object; or 0 */
+};
+
+/* One instance of an owner. */
+struct place {
+    const struct owner *owner;
+    uint64_t start;
+    uint64_t size; /* 0 if unknown */
+};
+
+struct owners;
+
+/* Objects smaller than `threshold` have one owner between them. */
+struct owners *owners_new(const struct process *process, int64_t threshold);
+void owners_free(struct owners *owners);
+
+struct place owners_locate(struct owners *owners, const struct regions *regions, uint64_t address);

@@ -1,0 +1,113 @@
+#include "collect/sharing/sighting.h"
+
+#include "binary/access.h"
+
+static struct sighting sighting_at(const struct process *process,
+                                   const struct sharing_record *record, uint64_t address,
+                                   unsigned size)
+{
+    unsigned offset = address % LINE_BYTES;
+    return (struct sighting){
+        .touch =
+            {
+                .time_ns = (int64_t)record->header.time,
+                .tid = (int32_t)record->header.tid,
+                .pid = process->pid,
+                .rank =
+                    process->has_mpi_library ? (int32_t)process->launcher_rank : PROFILE_UNKNOWN,
+                .core = record->core,
+                .offset = offset,
+                .size = MIN(size, LINE_BYTES - offset),
+                .by_watchpoint = record->header.type == SHARING_HIT,
+            },
+        .address = address,
+        .is_exact = true,
+    };
+}
+
+static void describe(struct sighting *sighting, const struct sharing_record *record,
+                     const struct mapping *code, const struct access *access)
+{
+    sighting->touch.reads = access->reads;
+    sighting->touch.writes = access->writes;
+    sighting->touch.atomic = access->locked;
+    sighting->is_in_frame = access->base == REGISTER_SP;
+    sighting->witness =
+        (struct witness){.object = code->object, .instruction = access->instruction};
+    /* A PMU's registers are those of some instructions later. */
+    if (record->header.type == SHARING_PMU)
+        return;
+    sighting->witness.interrupted = record->registers.ip - code->bias;
+    sighting->witness.registers = record->registers;
+    if (access->has_address && access->base != ACCESS_NO_REGISTER)
+        sighting->witness.base = record->registers.general[access->base];
+}
+
+bool sighting_of_sample(struct process *process, const struct sharing_record *record, bool choice,
+                        struct sighting *sighting)
+{
+    const struct mapping *code = mappings_find(&process->mappings, record->registers.ip);
+    if (!code)
+        return false;
+    bool from_pmu = record->header.type == SHARING_PMU;
+    const struct access *access =
+        (from_pmu ? access_at : access_sampled)(code->object, record->registers.ip - code->bias);
+    /* A PMU does not say which operand of a copy its address is. */
+    if (!access || !access->size || (from_pmu && (!record->address || access->second)))
+        return false;
+    if (access->second && choice)
+        access = access->second;
+    uint64_t address = record->address;
+    if (!from_pmu && !access_address(access, &record->registers, code->bias, &address))
+        return false;
+    *sighting = sighting_at(process, record, address, access->size);
+    describe(sighting, record, code, access);
+    return true;
+}
+
+struct sighting sighting_of_hit(struct process *process, const struct sharing_record *record,
+                                struct wire_watchpoint watched)
+{
+    const struct mapping *code = mappings_find(&process->mappings, record->registers.ip);
+    const struct access *access =
+        code ? access_trapped(code->object, record->registers.ip - code->bias) : NULL;
+    uint64_t address = 0;
+    bool is_exact = access && access_address(access, &record->registers, code->bias, &address);
+    /* The trap came from another instruction, such as a call through the watched pointer. */
+    if (is_exact &&
+        (address >= watched.address + watched.bytes || address + access->size <= watched.address)) {
+        is_exact = false;
+        access = NULL;
+    }
+    uint64_t start = is_exact ? MAX(address, line_start(watched.address)) : watched.address;
+    struct sighting sighting = sighting_at(
+        process, record, start, is_exact ? address + access->size - start : watched.bytes);
+    sighting.is_exact = is_exact;
+    if (access)
+        describe(&sighting, record, code, access);
+    else if (code)
+        sighting.witness = (struct witness){.object = code->object,
+                                            .instruction = record->registers.ip - code->bias};
+    /* What a watchpoint for reads and writes saw, of an unknown operand, is at least a read. */
+    if (!access || access->second) {
+        sighting.touch.reads = watched.reads_too;
+        sighting.touch.writes = !watched.reads_too;
+    }
+    return sighting;
+}
+
+void sighting_find_path(const struct collector_context *context,
+                        const struct sharing_record *record, struct sighting *sighting)
+{
+    if (sighting->path || (!record->stack.depth && record->stack.end != STACK_CONTINUED))
+        return;
+    const struct path *path = stacks_path(context->stacks, record->header.tid, &record->stack);
+    if (!path->depth)
+        return;
+    const struct frame *frames[STACK_MAX_FRAMES];
+    memcpy(frames, path->frames, path->depth * sizeof(const struct frame *));
+    if (sighting->witness.object)
+        frames[0] =
+            paths_frame(context->paths, sighting->witness.object, sighting->witness.instruction);
+    sighting->path = paths_path(context->paths, frames, path->depth, path->truncated);
+}

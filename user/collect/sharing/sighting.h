@@ -1,0 +1,35 @@
+/* Turns a record into the access that it stands for. */
+#pragma once
+
+#include "collect/sharing/touch.h"
+#include "sharing_records.h"
+#include "trace/collector.h"
+
+/* Where in the code an access was seen, with what may tell the type of its memory. */
+struct witness {
+    struct object *object; /* NULL if the code is in no file */
+    uint64_t instruction;  /* in the object */
+    uint64_t interrupted;  /* likewise: the place that `registers` belong to; 0 if there is none */
+    uint64_t base;         /* the value of the address's base register; 0 if there is none */
+    struct registers registers;
+};
+
+struct sighting {
+    struct touch touch;
+    uint64_t address;
+    bool is_exact;    /* else `touch` is all of the watched bytes, some of which were touched */
+    bool is_in_frame; /* addressed from the stack pointer */
+    struct witness witness;
+    const struct path *path; /* NULL until sighting_find_path() finds one */
+};
+
+/* False if the sample gives no address. `choice` picks one of an instruction's two operands. */
+bool sighting_of_sample(struct process *process, const struct sharing_record *record, bool choice,
+                        struct sighting *sighting);
+/* `watched` is the watchpoint that fired. */
+struct sighting sighting_of_hit(struct process *process, const struct sharing_record *record,
+                                struct wire_watchpoint watched);
+
+/* Only while the record is the thread's latest. Paths stay for good, so most samples go without. */
+void sighting_find_path(const struct collector_context *context,
+                        const struct sharing_record *record, struct sighting *sighting);

@@ -1,0 +1,93 @@
+#include "collect/sharing/state.h"
+
+#include "process/launcher.h"
+
+#include <unistd.h>
+
+struct place state_locate(struct sharing *sharing, uint64_t address)
+{
+    if (!sharing->owners)
+        sharing->owners =
+            owners_new(sharing->context.process, sharing->run->settings.object_size_threshold);
+    return owners_locate(sharing->owners, sharing->regions, address);
+}
+
+bool state_is_reused(const struct sharing *sharing, uint64_t address, const struct touch *since)
+{
+    const struct process *process = sharing->context.process;
+    const struct block *block = blocks_containing(process->blocks, address);
+    return block && block->birth >= block_birth(host_time(process->host, since->time_ns));
+}
+
+void state_count(struct sharing *sharing, const struct communication *communication)
+{
+    if (!sharing->findings)
+        sharing->findings = findings_new();
+    findings_count(sharing->findings, communication);
+    sharing->run->control->wants_stacks[KEY_SLOT(sharing->context.key)] = true;
+}
+
+/* Under an MPI launcher every rank has a memtrace of its own. */
+static struct board *open_shared_board(struct sharing *sharing)
+{
+    const struct sharing_settings *settings = &sharing->run->settings;
+    struct board *board = NULL;
+    g_autoptr(GError) error = NULL;
+    if (launcher_own_rank(environ) != PROFILE_UNKNOWN)
+        board = board_open_common(settings->board_slots, settings_window_ns(settings), &error);
+    if (error)
+        process_note(sharing->context.process, "Its sharing with other ranks is not seen: %s.",
+                     error->message);
+    return board ? board : board_new(settings->board_slots, settings_window_ns(settings));
+}
+
+static struct board *board_for(struct sharing *sharing, struct line_key line)
+{
+    struct sharing_run *run = sharing->run;
+    if (line.device) {
+        if (!run->shared_board)
+            run->shared_board = open_shared_board(sharing);
+        return run->shared_board;
+    }
+    if (!sharing->board)
+        sharing->board = board_new(run->settings.board_slots, settings_window_ns(&run->settings));
+    return sharing->board;
+}
+
+struct candidate {
+    const struct sharing *sharing;
+    const struct sighting *sighting;
+};
+
+/* The next thread to start takes over the stack and the thread-local data of one that has ended. */
+static bool is_same_memory(const void *context, const struct touch *partner)
+{
+    const struct candidate *candidate = context;
+    const struct process *process = candidate->sharing->context.process;
+    return partner->pid != process->pid ||
+           (threads_has(&process->threads, partner->tid) &&
+            !state_is_reused(candidate->sharing, candidate->sighting->address, partner));
+}
+
+bool state_add(struct sharing *sharing, const struct sharing_record *record,
+               struct sighting *sighting)
+{
+    struct line_key line = regions_line(sharing->regions, sighting->address);
+    struct candidate candidate = {sharing, sighting};
+    struct communication found = {.sample = sighting, .weight = 1};
+    bool counts = board_post(board_for(sharing, line), line, &sighting->touch,
+                             (struct board_check){is_same_memory, &candidate}, &found.partner) &&
+                  !sighting->touch.by_watchpoint;
+    if (!counts && !(sharing->findings && findings_has_line(sharing->findings, sighting->address)))
+        return false;
+    sighting_find_path(&sharing->context, record, sighting);
+    found.place = state_locate(sharing, sighting->address);
+    if (counts) {
+        found.partner_place =
+            state_locate(sharing, line_start(sighting->address) + found.partner.offset);
+        found.is_true = touches_overlap(&sighting->touch, &found.partner);
+        state_count(sharing, &found);
+    }
+    findings_note(sharing->findings, sighting, found.place);
+    return counts;
+}

@@ -1,0 +1,44 @@
+/* The sharing collector's state, for the run and for one process. */
+#pragma once
+
+#include "binary/variables.h"
+#include "collect/sharing/board.h"
+#include "collect/sharing/findings.h"
+#include "collect/sharing/settings.h"
+
+struct sharing_run {
+    struct sharing_settings settings;
+    struct sharing_control *control;
+    GHashTable *written_files;
+    struct board *shared_board; /* for memory that processes share; made on first use */
+    struct watcher *watcher;
+    struct variables *variables; /* belongs to the thread that finishes a snapshot */
+};
+
+struct sharing {
+    struct sharing_run *run;
+    struct collector_context context;
+    int64_t samples;
+    int64_t samples_with_address;
+    int64_t watchpoint_hits;
+    unsigned debug_registers; /* the most that one thread was given */
+
+    /* Each is made on first use, since most short processes need none. */
+    struct regions *regions;
+    struct board *board;
+    struct watch *watch;
+    struct owners *owners;
+    struct findings *findings;
+};
+
+struct place state_locate(struct sharing *sharing, uint64_t address);
+
+/* Whether the byte's heap block, if it is in one, may be younger than the touch. */
+bool state_is_reused(const struct sharing *sharing, uint64_t address, const struct touch *since);
+
+void state_count(struct sharing *sharing, const struct communication *communication);
+
+/* Posts an access, and notes it if its line is a shared one. True if it counted as communication.
+ */
+bool state_add(struct sharing *sharing, const struct sharing_record *record,
+               struct sighting *sighting);
