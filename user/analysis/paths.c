@@ -55,9 +55,36 @@ static struct call_paths *empty_paths(void)
     return result;
 }
 
-static struct call_path *add_stack(struct call_paths *result, GHashTable *known,
-                                   struct stack_bytes held, enum site_kind kind,
-                                   const char *executable, size_t depth)
+/* Whether frames further out could add nothing but marks of recursion. */
+static bool are_settled(const GArray *steps, size_t depth)
+{
+    bool own = false;
+    for (size_t i = 0; i < steps->len; i++) {
+        const struct step *step = &g_array_index(steps, struct step, i);
+        if (!step->name || step->gap != (i + 1 == depth))
+            return false;
+        own |= step->own;
+    }
+    return own && steps->len == depth;
+}
+
+/* Of a deep stack, the inner frames mostly suffice to tell that its path is a known one. */
+static struct call_path *find_quickly(struct call_paths *result, GHashTable *known,
+                                      struct stack_bytes held, enum site_kind kind,
+                                      const char *executable, size_t depth)
+{
+    GPtrArray inner = {held.stack->frames->pdata, 2 * MIN(depth, G_MAXUINT16)};
+    if (held.stack->frames->len < 2 * inner.len)
+        return NULL;
+    g_autoptr(GArray) steps =
+        steps_from_stack(&(struct profile_stack){&inner, true}, executable, depth, result->names);
+    struct call_path key = {.steps = steps, .kind = kind, .label = held.label};
+    return are_settled(steps, depth) ? g_hash_table_lookup(known, &key) : NULL;
+}
+
+static struct call_path *find_or_add(struct call_paths *result, GHashTable *known,
+                                     struct stack_bytes held, enum site_kind kind,
+                                     const char *executable, size_t depth)
 {
     g_autoptr(GArray) steps = steps_from_stack(held.stack, executable, depth, result->names);
     struct call_path key = {.steps = steps, .kind = kind, .label = held.label};
@@ -71,6 +98,15 @@ static struct call_path *add_stack(struct call_paths *result, GHashTable *known,
         g_hash_table_add(known, path);
         g_ptr_array_add(result->paths, path);
     }
+    return path;
+}
+
+static struct call_path *add_stack(struct call_paths *result, GHashTable *known,
+                                   struct stack_bytes held, enum site_kind kind,
+                                   const char *executable, size_t depth)
+{
+    struct call_path *path = find_quickly(result, known, held, kind, executable, depth)
+                                 ?: find_or_add(result, known, held, kind, executable, depth);
     path->truncated |= held.stack->truncated;
     path->sites++;
     accumulate(&path->bytes, held.bytes);
