@@ -111,6 +111,35 @@ static void test_an_allocator_wrapper_is_not_the_culprit(G_GNUC_UNUSED void **st
     assert_int_equal(steps_most_telling(steps), 2);
 }
 
+static void test_a_deep_stack_is_in_the_path_that_all_its_frames_give(G_GNUC_UNUSED void **state)
+{
+    static const char *const frames[] = {"a@a.c@1", "b@a.c@2", "c@a.c@3", "lib1",   "lib2",
+                                         "lib3",    "lib4",    "0x10",    "std::f", "MPI_Init"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    g_autoptr(Profile) profile = profile_new();
+    struct profile_process *process = build_process(profile, 1, "./app");
+    for (int site = 0; site < 5000; site++) {
+        g_autoptr(GString) stack = g_string_new(NULL);
+        for (int depth = 0; depth < 20; depth++)
+            g_string_append_printf(stack, "%s;",
+                                   frames[g_rand_int_range(random, 0, G_N_ELEMENTS(frames))]);
+        build_site(profile, process, g_string_append(stack, "main")->str, 1, 0);
+    }
+    g_autoptr(CallPaths) list = call_paths_new(process, AT_HEAP_PEAK, PATHS_HEAP, 4);
+    assert_in_range(list->paths->len, 100, 4000);
+    for (size_t i = 0; i < list->paths->len; i++) {
+        const struct call_path *path = list->paths->pdata[i];
+        for (size_t j = 0; j < path->members->len; j++) {
+            const struct profile_site *site = path->members->pdata[j];
+            g_autoptr(GArray) whole = steps_from_stack(site->stack, "/bin/app", 4, list->names);
+            assert_int_equal(whole->len, path->steps->len);
+            for (size_t k = 0; k < whole->len; k++)
+                assert_int_equal(g_array_index(whole, struct step, k).hash,
+                                 g_array_index(path->steps, struct step, k).hash);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +151,7 @@ int main(void)
         cmocka_unit_test(test_nameless_frames_fold_only_to_reach_a_name),
         cmocka_unit_test(test_sites_that_would_look_the_same_are_one_path),
         cmocka_unit_test(test_an_allocator_wrapper_is_not_the_culprit),
+        cmocka_unit_test(test_a_deep_stack_is_in_the_path_that_all_its_frames_give),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include "report/formats.h"
 
 #include "base/error.h"
+#include "report/csv.h"
 #include "report/exports.h"
 #include "report/folded.h"
 #include "report/graph.h"
@@ -27,6 +28,7 @@ const struct report_format report_formats[] = {
     {"chrome", "trace.json", "a timeline, for Perfetto", .print = report_chrome},
     {"paje", "paje", "the MPI timeline, for ViTE and pj_dump", .write = report_paje},
     {"simgrid", NULL, "traces for smpirun -replay, into -o DIR", .write_files = report_simgrid},
+    {"csv", NULL, "sharing and MPI matrices, as ComDetective's files", .write_files = report_csv},
     {0},
 };
 
