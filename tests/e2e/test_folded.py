@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.host import need
-from support.invented import SITES, everything, one_process
+from support.invented import SITES, Invented, everything, one_process
 from support.profile import report
 from support.tree import KIB, MIB
 
@@ -48,6 +48,12 @@ def test_leaks_and_peak_choose_the_figure(path):
     assert ("[mmap]", 8 * MIB) in frames("--peak", "rss", path)
 
 
+def test_pages_stand_in_for_a_heap_that_was_not_traced(path):
+    profile = Invented(path)
+    profile.pages(profile.process())
+    assert folded(profile.save())[-1] == f"[estimated];[pages touched];main;fill {3 * MIB}"
+
+
 def test_each_rank_has_a_root_of_its_own(path):
     assert {("[rank 0]", 10 * MIB), ("[rank 1]", MIB)} < set(frames(everything(path).save()))
 
@@ -62,6 +68,7 @@ def test_caveats_are_frames_that_add_no_weight(path):
 
 def test_a_hostile_name_stays_one_frame(path):
     profile = one_process(path, {"main": dict(peak_bytes=MIB)})
-    profile.execute("UPDATE location SET function = CAST(? AS TEXT)", b"<a;\"b\n</script>\x1b\xff 7")
+    profile.execute("UPDATE location SET function = CAST(? AS TEXT)",
+                    b"<a;\"b\n</script>\x1b\xff 7")
     # flamegraph.pl itself turns angle brackets into round ones.
     assert frames(profile.save()) == [(r'(a\x3b"b\n(/script)\x1b\xff\x207', MIB), ("all", MIB)]

@@ -137,7 +137,7 @@ def test_the_leak_table_tells_leaks_from_the_rest(show, path):
 def test_without_a_scan_nothing_is_called_a_leak_or_zero(show, path):
     sites = {"main;keep": dict(peak_bytes=MIB, live_bytes=MIB, allocations=1)}
     page = show(one_process(path, sites, dict(no_verdict="it was not held")).save())
-    assert "not known: it was not held" in page.text("#leaks")
+    assert "not known, as it was not held" in page.text("#leaks")
     assert "Leaked" not in page.text("main")
 
 

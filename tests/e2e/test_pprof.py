@@ -70,6 +70,12 @@ def test_unknown_lost_bytes_are_no_sample_type(path):
     assert "Type: inuse_space" in pprof(path, "-top", report_options=["--leaks"])
 
 
+def test_pages_stand_in_for_a_heap_that_was_not_traced(path):
+    profile = Invented(path)
+    profile.pages(profile.process())
+    assert top(profile.save()) == {"fill": 3 * MIB}
+
+
 def test_caveats_stand_above_the_figures(path):
     one_process(path, SITES | {"...;deep": dict(peak_bytes=MIB)}, lost_records=7).save()
     assert "7 records were lost" in pprof(path, "-top")

@@ -1,7 +1,7 @@
 #include "analysis/weights.h"
 
+#include "analysis/page_sites.h"
 #include "profile/mpi.h"
-#include "profile/pages.h"
 
 bool measure_is_known(const struct profile_process *process, enum measure measure)
 {
@@ -15,9 +15,20 @@ bool measure_is_known(const struct profile_process *process, enum measure measur
 
 enum measure measure_at(const struct profile_process *process, enum moment moment)
 {
+    if (!process->heap && process->pages)
+        return MEASURE_TOUCHED;
     if (moment == AT_END)
         return measure_is_known(process, MEASURE_LOST) ? MEASURE_LOST : MEASURE_LIVE;
     return moment == AT_RSS_PEAK ? MEASURE_RSS_PEAK : MEASURE_HEAP_PEAK;
+}
+
+bool measure_is_estimated(const struct profile_process *process, enum measure measure)
+{
+    if (!measure_is_known(process, measure))
+        return false;
+    if (measure == MEASURE_MPI_TIME)
+        return process->mpi->estimated;
+    return measure == MEASURE_TOUCHED || process->heap->estimated;
 }
 
 const char *measure_name(enum measure measure)
@@ -68,11 +79,13 @@ static void add_heap_sites(GArray *weights, const GArray *sites, enum measure me
     }
 }
 
-static void add_page_sites(GArray *weights, const GArray *sites)
+static void add_page_sites(GArray *weights, const struct profile_pages *pages)
 {
-    for (size_t i = 0; i < sites->len; i++) {
-        const struct profile_page_site *site = &g_array_index(sites, struct profile_page_site, i);
-        add_weight(weights, site->stack, NULL, site->rss_peak_bytes);
+    enum moment moment = pages_moment(pages, AT_HEAP_PEAK);
+    for (size_t i = 0; i < pages->sites->len; i++) {
+        const struct profile_page_site *site =
+            &g_array_index(pages->sites, struct profile_page_site, i);
+        add_weight(weights, site->stack, NULL, page_site_bytes(site, moment));
     }
 }
 
@@ -91,7 +104,7 @@ GArray *weights_new(const struct profile_process *process, enum measure measure)
     if (!measure_is_known(process, measure))
         return weights;
     if (measure == MEASURE_TOUCHED)
-        add_page_sites(weights, process->pages->sites);
+        add_page_sites(weights, process->pages);
     else if (measure == MEASURE_MPI_TIME)
         add_call_sites(weights, process->mpi->sites);
     else

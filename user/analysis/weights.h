@@ -11,7 +11,8 @@ enum measure {
     MEASURE_ALLOCATIONS,
     MEASURE_ALLOCATED,
     MEASURE_TEMPORARIES,
-    MEASURE_TOUCHED, /* pages resident at the resident peak, by who touched them */
+    MEASURE_TOUCHED, /* resident pages by who touched them, at the moment that pages_moment() picks
+                      */
     MEASURE_MPI_TIME,
     MEASURE_COUNT,
 };
@@ -24,8 +25,13 @@ struct weight {
 
 bool measure_is_known(const struct profile_process *process, enum measure measure);
 
-/* At the end, that is the lost bytes if a scan found them, and else all that is still allocated. */
+/*
+ * At the end, that is the lost bytes if there was a scan, and else all that is still allocated.
+ * Pages stand in for a heap that was not traced.
+ */
 enum measure measure_at(const struct profile_process *process, enum moment moment);
+
+bool measure_is_estimated(const struct profile_process *process, enum measure measure);
 
 /* "heap peak" */
 const char *measure_name(enum measure measure);

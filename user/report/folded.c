@@ -30,12 +30,13 @@ static void add_roots(GString *line, struct page *page, const struct job *job,
         add_frame(line, "[incomplete]");
     if (job->principal->len > 1)
         add_frame(line, page_format(page, "[%s]", words_process(page, process, false)));
-    if (process->heap->estimated)
+    enum measure measure = measure_at(process, options->moment);
+    if (measure_is_estimated(process, measure))
         add_frame(line, "[estimated]");
     if (process->origin == ORIGIN_ATTACH)
         add_frame(line, "[since the attach]");
-    if (options->moment == AT_END && measure_at(process, AT_END) == MEASURE_LIVE)
-        add_frame(line, "[still allocated]");
+    if (measure == MEASURE_LIVE || measure == MEASURE_TOUCHED)
+        add_frame(line, page_format(page, "[%s]", measure_name(measure)));
 }
 
 static void add_stack(GString *line, struct page *page, const GArray *steps,
@@ -95,7 +96,7 @@ void report_folded(FILE *out, const struct job *job, const struct report_options
     }
     for (size_t i = 0; i < job->principal->len; i++) {
         const struct profile_process *process = job->principal->pdata[i];
-        if (process->heap)
+        if (measure_is_known(process, measure_at(process, options->moment)))
             write_process(out, job, process, options);
         else if (i == 0)
             report_remark(options, "the heap was not traced, so there are no stacks to fold");

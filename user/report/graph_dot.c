@@ -28,21 +28,17 @@ static void put_line(FILE *out, const char *text, char justification)
     fprintf(out, "\\%c\"", justification);
 }
 
-static const char *about(const struct profile_process *process)
-{
-    return process->heap && process->heap->estimated ? "about " : "";
-}
-
 static void describe_graph(struct page *page, const struct profile_process *process,
                            enum measure measure, const struct call_graph *graph)
 {
     page_put(page, STYLE_PLAIN, "memtrace: %s", words_command(process));
     page_end_line(page);
     page_flow(page, 0, STYLE_PLAIN, "%s", words_process(page, process, true));
-    if (process->heap)
+    if (measure_is_known(process, measure))
         page_flow(page, 0, STYLE_PLAIN, ", %s%s: %s%s",
                   measure == MEASURE_RSS_PEAK ? "allocated or mapped at the " : "",
-                  measure_name(measure), about(process), units_bytes(graph->total).text);
+                  measure_name(measure), measure_is_estimated(process, measure) ? "about " : "",
+                  units_bytes(graph->total).text);
     else
         page_flow(page, 0, STYLE_PLAIN, ": the heap was not traced");
     page_end_line(page);

@@ -96,10 +96,13 @@ static void write_tree(struct html *html, const struct profile_process *process,
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         if (!measure_is_known(process, measure))
             continue;
-        json_open_array(json, measure_name(measure));
+        json_open_object(json, measure_name(measure));
+        json_flag(json, "estimated", measure_is_estimated(process, measure));
+        json_open_array(json, "values");
         for (size_t i = 0; i < tree->nodes->len; i++)
             json_number(json, NULL, nodes[i]->own[measure]);
         json_close_array(json);
+        json_close_object(json);
     }
     json_close_object(json);
     json_close_object(json);

@@ -1,7 +1,7 @@
 /* The page's figures on one process's heap and pages. */
 #include "analysis/arithmetic.h"
+#include "analysis/page_sites.h"
 #include "analysis/paths.h"
-#include "profile/pages.h"
 #include "report/html_data.h"
 
 #define DEFAULT_PATHS 50
@@ -9,6 +9,29 @@
 static size_t path_limit(const struct html *html)
 {
     return html->options->top ? html->options->top : DEFAULT_PATHS;
+}
+
+static void open_list(struct html *html, const char *key, const struct call_paths *list)
+{
+    json_open_object(html->json, key);
+    json_number(html->json, "total", list->bytes);
+    json_number(html->json, "count", list->paths->len);
+    json_open_array(html->json, "paths");
+}
+
+static void close_list(struct html *html)
+{
+    json_close_array(html->json);
+    json_close_object(html->json);
+}
+
+static void open_path(struct html *html, const struct call_path *path)
+{
+    json_open_object(html->json, NULL);
+    json_number(html->json, "value", path->bytes);
+    json_text(html->json, "label", path->kind == SITE_MMAP ? "mmap" : path->label);
+    json_flag(html->json, "truncated", path->truncated);
+    html_steps(html, path->steps);
 }
 
 static void write_site_series(struct html *html, const struct profile_heap *heap,
@@ -39,21 +62,17 @@ static void write_path(struct html *html, const struct profile_heap *heap,
         accumulate(&sum.indirect_bytes, MAX(site->indirect_bytes, 0));
         accumulate(&sum.moved_bytes, site->moved_bytes);
     }
-    json_open_object(json, NULL);
-    json_number(json, "value", path->bytes);
+    open_path(html, path);
     json_number(json, "allocations", path->allocations);
     json_number(json, "live_bytes", sum.live_bytes);
     json_number(json, "live_blocks", path->live_blocks);
     json_number(json, "lost_blocks", sum.lost_blocks);
     json_number(json, "indirect_bytes", sum.indirect_bytes);
     json_number(json, "moved_bytes", sum.moved_bytes);
-    json_flag(json, "mapping", path->kind == SITE_MMAP);
-    json_flag(json, "truncated", path->truncated);
     json_flag(json, "growing", largest->trend == TREND_GROWING);
     html_text(html, "suppression", largest->suppression);
     if (moment == BY_GROWTH || moment == LOST_AT_END)
         write_site_series(html, heap, largest);
-    html_steps(html, path->steps);
     json_close_object(json);
 }
 
@@ -61,14 +80,10 @@ static void write_paths(struct html *html, const char *key, const struct profile
                         enum moment moment, enum path_kinds kinds)
 {
     g_autoptr(CallPaths) list = call_paths_new(process, moment, kinds, HTML_DEPTH);
-    json_open_object(html->json, key);
-    json_number(html->json, "total", list->bytes);
-    json_number(html->json, "count", list->paths->len);
-    json_open_array(html->json, "paths");
+    open_list(html, key, list);
     for (size_t i = 0; i < MIN(list->paths->len, path_limit(html)); i++)
         write_path(html, process->heap, list->paths->pdata[i], moment);
-    json_close_array(html->json);
-    json_close_object(html->json);
+    close_list(html);
 }
 
 void html_heap(struct html *html, const struct profile_process *process)
@@ -93,57 +108,26 @@ void html_heap(struct html *html, const struct profile_process *process)
     json_close_object(html->json);
 }
 
-static int largest_first(const void *left, const void *right, void *field)
+/* Takes the list. */
+static void write_page_paths(struct html *html, const char *key, struct call_paths *list)
 {
-    size_t offset = GPOINTER_TO_SIZE(field);
-    return compare_numbers(G_STRUCT_MEMBER(int64_t, right, offset),
-                           G_STRUCT_MEMBER(int64_t, left, offset));
-}
-
-/* The rows with most in the field at offset `by`. The one at offset `stack` is their stack. */
-static void write_page_rows(struct html *html, const char *key,
-                            const struct profile_process *process, const struct table *table,
-                            size_t by, size_t stack)
-{
-    g_autoptr(GArray) rows = g_array_copy(G_STRUCT_MEMBER(GArray *, process->pages, table->offset));
-    g_array_sort_with_data(rows, largest_first, GSIZE_TO_POINTER(by));
-    int64_t total = 0;
-    size_t count = 0;
-    json_open_object(html->json, key);
-    json_open_array(html->json, "paths");
-    for (; count < rows->len; count++) {
-        const void *row = rows->data + count * table->row_size;
-        int64_t value = G_STRUCT_MEMBER(int64_t, row, by);
-        if (value <= 0)
-            break;
-        accumulate(&total, value);
-        if (count >= path_limit(html))
-            continue;
-        json_open_object(html->json, NULL);
-        json_number(html->json, "value", value);
-        json_columns(html->json, table->columns, row);
-        html_stack(html, process, G_STRUCT_MEMBER(const struct profile_stack *, row, stack));
+    open_list(html, key, list);
+    for (size_t i = 0; i < MIN(list->paths->len, path_limit(html)); i++) {
+        open_path(html, list->paths->pdata[i]);
         json_close_object(html->json);
     }
-    json_close_array(html->json);
-    json_number(html->json, "total", total);
-    json_number(html->json, "count", (int64_t)count);
-    json_close_object(html->json);
+    close_list(html);
+    call_paths_free(list);
 }
 
 void html_pages(struct html *html, const struct profile_process *process)
 {
     if (!process->pages)
         return;
-    size_t stack = offsetof(struct profile_page_site, stack);
     json_open_object(html->json, "pages");
     json_columns(html->json, pages_table.columns, process->pages);
-    write_page_rows(html, "at_peak", process, &pages_site_table,
-                    offsetof(struct profile_page_site, rss_peak_bytes), stack);
-    write_page_rows(html, "at_end", process, &pages_site_table,
-                    offsetof(struct profile_page_site, touched_bytes), stack);
-    write_page_rows(html, "untouched", process, &pages_untouched_table,
-                    offsetof(struct profile_untouched_site, untouched_bytes),
-                    offsetof(struct profile_untouched_site, stack));
+    write_page_paths(html, "at_peak", page_paths_new(process, AT_RSS_PEAK, HTML_DEPTH));
+    write_page_paths(html, "at_end", page_paths_new(process, AT_END, HTML_DEPTH));
+    write_page_paths(html, "untouched", untouched_paths_new(process, HTML_DEPTH));
     json_close_object(html->json);
 }

@@ -17,32 +17,39 @@
 #include <unistd.h>
 #include <zlib.h>
 
-static const struct sample_type {
-    const char *name;
-    const char *unit;
-    size_t field; /* of struct profile_site */
-} sample_types[] = {
-    {"alloc_objects", "count", offsetof(struct profile_site, allocations)},
-    {"alloc_space", "bytes", offsetof(struct profile_site, allocated_bytes)},
-    {"inuse_objects", "count", offsetof(struct profile_site, live_blocks)},
-    {"inuse_space", "bytes", offsetof(struct profile_site, live_bytes)},
-    {"peak_space", "bytes", offsetof(struct profile_site, peak_bytes)},
-    {"rss_peak_space", "bytes", offsetof(struct profile_site, rss_peak_bytes)},
-    {"lost_space", "bytes", offsetof(struct profile_site, lost_bytes)},
-};
-enum {
-    TYPE_LIVE = 3,
+enum type {
+    TYPE_ALLOCATIONS,
+    TYPE_ALLOCATED,
+    TYPE_BLOCKS,
+    TYPE_LIVE,
     TYPE_HEAP_PEAK,
     TYPE_RSS_PEAK,
     TYPE_LOST,
-    TYPE_COUNT
+    TYPE_TOUCHED,
+    TYPE_COUNT,
+};
+
+/* The first four are those of Go's own heap profiles. */
+static const struct sample_type {
+    const char *name;
+    const char *unit;
+    enum measure measure; /* that it is known with, and the default for */
+} sample_types[TYPE_COUNT] = {
+    [TYPE_ALLOCATIONS] = {"alloc_objects", "count", MEASURE_ALLOCATIONS},
+    [TYPE_ALLOCATED] = {"alloc_space", "bytes", MEASURE_ALLOCATED},
+    [TYPE_BLOCKS] = {"inuse_objects", "count", MEASURE_ALLOCATIONS},
+    [TYPE_LIVE] = {"inuse_space", "bytes", MEASURE_LIVE},
+    [TYPE_HEAP_PEAK] = {"peak_space", "bytes", MEASURE_HEAP_PEAK},
+    [TYPE_RSS_PEAK] = {"rss_peak_space", "bytes", MEASURE_RSS_PEAK},
+    [TYPE_LOST] = {"lost_space", "bytes", MEASURE_LOST},
+    [TYPE_TOUCHED] = {"touched_space", "bytes", MEASURE_TOUCHED},
 };
 
 struct writer {
     ProtobufCBuffer buffer;
     gzFile file;
     struct page *page;
-    size_t types;
+    bool has_type[TYPE_COUNT];
     /* Each gives the number under which its keys were written. */
     GHashTable *strings;
     GHashTable *functions;
@@ -155,23 +162,20 @@ static uint64_t location_id(struct writer *writer, const struct profile_frame *f
     return location.id;
 }
 
-/* Mappings count only at the resident peak, as in the other formats. */
-static void write_sample(struct writer *writer, const struct profile_site *site,
-                         const GPtrArray *labels)
+/* `figures` are by enum type. */
+static void write_sample(struct writer *writer, const struct profile_stack *stack,
+                         const int64_t *figures, const GPtrArray *labels)
 {
-    int64_t values[TYPE_COUNT] = {0};
-    for (size_t i = 0; i < writer->types; i++)
-        if (site->kind == SITE_HEAP || i == TYPE_RSS_PEAK)
-            values[i] = MAX(G_STRUCT_MEMBER(int64_t, site, sample_types[i].field), 0);
-    if (site->keeper != KEEPER_PROGRAM)
-        values[TYPE_LOST] = 0;
-    const GPtrArray *frames = site->stack->frames;
+    const GPtrArray *frames = stack->frames;
+    int64_t values[TYPE_COUNT];
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.n_location_id = frames->len + (site->stack->truncated || frames->len == 0);
+    sample.n_location_id = frames->len + (stack->truncated || frames->len == 0);
     g_autofree uint64_t *ids = sample.location_id = g_new(uint64_t, sample.n_location_id);
     for (size_t i = 0; i < sample.n_location_id; i++)
         ids[i] = location_id(writer, i < frames->len ? frames->pdata[i] : NULL);
-    sample.n_value = writer->types;
+    for (enum type type = 0; type < TYPE_COUNT; type++)
+        if (writer->has_type[type])
+            values[sample.n_value++] = figures[type];
     sample.value = values;
     sample.n_label = labels->len;
     sample.label = (Pprof__Label **)labels->pdata;
@@ -189,27 +193,51 @@ static void add_label(struct writer *writer, GPtrArray *labels, const char *key,
 
 /* Numbers are text too: pprof drops a numeric label of 0, and would lose rank 0. */
 static GPtrArray *labels_of(struct writer *writer, const struct profile_process *process,
-                            enum site_kind kind)
+                            const char *kind, bool estimated)
 {
     GPtrArray *labels = g_ptr_array_new_with_free_func(g_free);
-    add_label(writer, labels, "kind", kind == SITE_HEAP ? "heap" : "mmap");
+    add_label(writer, labels, "kind", kind);
     add_label(writer, labels, "host", process->run->host);
     add_label(writer, labels, "pid", page_format(writer->page, "%" PRId64, process->pid));
     if (process->rank >= 0)
         add_label(writer, labels, "rank", page_format(writer->page, "%" PRId64, process->rank));
-    if (process->heap->estimated)
+    if (estimated)
         add_label(writer, labels, "estimated", "yes");
     return labels;
 }
 
+/* Mappings count only at the resident peak, as in the other formats. */
+static void write_heap(struct writer *writer, const struct profile_process *process)
+{
+    const struct profile_heap *heap = process->heap;
+    g_autoptr(GPtrArray) of_blocks = labels_of(writer, process, "heap", heap->estimated);
+    g_autoptr(GPtrArray) of_mappings = labels_of(writer, process, "mmap", heap->estimated);
+    for (size_t i = 0; i < heap->sites->len; i++) {
+        const struct profile_site *site = &g_array_index(heap->sites, struct profile_site, i);
+        const int64_t mapping[TYPE_COUNT] = {[TYPE_RSS_PEAK] = site->rss_peak_bytes};
+        const int64_t block[TYPE_COUNT] = {
+            [TYPE_ALLOCATIONS] = site->allocations,      [TYPE_ALLOCATED] = site->allocated_bytes,
+            [TYPE_BLOCKS] = site->live_blocks,           [TYPE_LIVE] = site->live_bytes,
+            [TYPE_HEAP_PEAK] = site->peak_bytes,         [TYPE_RSS_PEAK] = site->rss_peak_bytes,
+            [TYPE_LOST] = site_bytes(site, LOST_AT_END),
+        };
+        if (site->kind == SITE_HEAP)
+            write_sample(writer, site->stack, block, of_blocks);
+        else
+            write_sample(writer, site->stack, mapping, of_mappings);
+    }
+}
+
 static void write_process(struct writer *writer, const struct profile_process *process)
 {
-    g_autoptr(GPtrArray) heap = labels_of(writer, process, SITE_HEAP);
-    g_autoptr(GPtrArray) mapped = labels_of(writer, process, SITE_MMAP);
-    for (size_t i = 0; i < process->heap->sites->len; i++) {
-        const struct profile_site *site =
-            &g_array_index(process->heap->sites, struct profile_site, i);
-        write_sample(writer, site, site->kind == SITE_HEAP ? heap : mapped);
+    if (process->heap)
+        write_heap(writer, process);
+    g_autoptr(GPtrArray) labels = labels_of(writer, process, "pages", true);
+    g_autoptr(GArray) pages = weights_new(process, MEASURE_TOUCHED);
+    for (size_t i = 0; i < pages->len; i++) {
+        const struct weight *weight = &g_array_index(pages, struct weight, i);
+        write_sample(writer, weight->stack, (int64_t[TYPE_COUNT]){[TYPE_TOUCHED] = weight->value},
+                     labels);
     }
 }
 
@@ -231,62 +259,67 @@ static void write_header(struct writer *writer, const struct job *job,
 {
     const struct profile_process *first = job->principal->pdata[0];
     WRITE(writer, string_table, "");
-    for (size_t i = 0; i < writer->types; i++) {
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    enum measure shown = measure_at(job->focus, options->moment);
+    if (shown == MEASURE_LOST && !writer->has_type[TYPE_LOST])
+        shown = MEASURE_LIVE;
+    for (size_t i = 0; i < TYPE_COUNT; i++) {
+        if (!writer->has_type[i])
+            continue;
         Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
         type.type = string_id(writer, sample_types[i].name);
         type.unit = string_id(writer, sample_types[i].unit);
         WRITE(writer, sample_type, &type);
+        if (sample_types[i].measure == shown)
+            header.default_sample_type = type.type;
     }
     g_autoptr(GPtrArray) comments = sentences_new(job, options, SENTENCES_CAVEATS);
     g_ptr_array_insert(comments, 0, g_strconcat("memtrace: ", words_command(first), NULL));
     for (size_t i = 0; i < comments->len; i++)
         WRITE(writer, comment, string_id(writer, comments->pdata[i]));
 
-    size_t shown = options->moment == AT_RSS_PEAK ? TYPE_RSS_PEAK : TYPE_HEAP_PEAK;
-    if (options->moment == AT_END)
-        shown = writer->types > TYPE_LOST ? TYPE_LOST : TYPE_LIVE;
-    Pprof__Profile header = PPROF__PROFILE__INIT;
     header.time_nanos = first->run->start_unix_ns;
     header.duration_nanos = job->duration_ns;
-    header.default_sample_type = string_id(writer, sample_types[shown].name);
     pprof__profile__pack_to_buffer(&header, &writer->buffer);
     write_main_mapping(writer, job);
 }
 
-/* pprof has no value for unknown, so lost bytes are there only if they are known throughout. */
-static size_t count_types(const struct job *job)
+/*
+ * pprof has no value for unknown, so lost bytes are there only if every heap that has blocks left
+ * was scanned. Returns whether there is any type.
+ */
+static bool choose_types(const struct job *job, bool *has_type)
 {
-    size_t types = 0;
+    bool unscanned = false;
     for (size_t i = 0; i < job->principal->len; i++) {
         const struct profile_process *process = job->principal->pdata[i];
-        if (!process->heap)
-            continue;
-        if (!measure_is_known(process, MEASURE_LOST))
-            return TYPE_LOST;
-        types = TYPE_COUNT;
+        for (enum type type = 0; type < TYPE_COUNT; type++)
+            has_type[type] |= measure_is_known(process, sample_types[type].measure);
+        unscanned |=
+            process->heap && process->heap->live_bytes && !measure_is_known(process, MEASURE_LOST);
     }
-    return types;
+    has_type[TYPE_LOST] &= !unscanned;
+    return has_type[TYPE_LIVE] || has_type[TYPE_TOUCHED];
 }
 
 bool report_pprof(FILE *out, const struct job *job, const struct report_options *options,
                   GError **error)
 {
-    size_t types = count_types(job);
-    if (!types)
-        return fail(error, "pprof needs a profile of the heap, which was not traced");
-    gzFile file = gzdopen(dup(fileno(out)), "w");
-    if (!file)
+    struct writer writer = {.buffer = {append}};
+    if (!choose_types(job, writer.has_type))
+        return fail(error, "pprof needs a profile of the heap or of pages, which were not traced");
+    writer.file = gzdopen(dup(fileno(out)), "w");
+    if (!writer.file)
         return fail_errno(error, errno, "cannot write the pprof profile");
-    g_autoptr(GHashTable) strings = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) mappings = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) locations = g_hash_table_new(NULL, NULL);
-    struct writer writer = {{append}, file,      page_new(out), types,
-                            strings,  functions, mappings,      locations};
+    g_autoptr(GHashTable) strings = writer.strings = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) functions = writer.functions = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) mappings = writer.mappings = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) locations = writer.locations = g_hash_table_new(NULL, NULL);
+    writer.page = page_new(out);
     write_header(&writer, job, options);
     for (size_t i = 0; i < job->principal->len; i++)
-        if (((const struct profile_process *)job->principal->pdata[i])->heap)
-            write_process(&writer, job->principal->pdata[i]);
+        write_process(&writer, job->principal->pdata[i]);
     page_finish(writer.page, out);
-    return gzclose(file) == Z_OK || fail_errno(error, errno, "cannot write the pprof profile");
+    return gzclose(writer.file) == Z_OK ||
+           fail_errno(error, errno, "cannot write the pprof profile");
 }

@@ -38,7 +38,8 @@ class Invented:
             self._required[table] = {name: DEFAULTS.get(name, 0)
                                      for _, name, _, required, *_ in columns if required}
         values = self._required[table] | values
-        marks = ["CAST(? AS TEXT)" if isinstance(value, bytes) else "?" for value in values.values()]
+        marks = ["CAST(? AS TEXT)" if isinstance(value, bytes) else "?"
+                 for value in values.values()]
         return self._database.execute(
             f"INSERT INTO {table} ({','.join(values)}) VALUES ({','.join(marks)})",
             list(values.values())).lastrowid
@@ -177,7 +178,8 @@ def everything(path):
         profile.heap(process, {"main;other": dict(peak_bytes=MIB, allocations=1, lost_bytes=0)}
                      if rank else SITES)
         site = profile.mpi(process, {1 - rank: (1 + 2 * rank) * KIB})
-        profile.trace(process, site, [(100 * MS, 200 * MS), (400 * MS, 700 * MS), (850 * MS, 900 * MS)])
+        profile.trace(process, site,
+                      [(100 * MS, 200 * MS), (400 * MS, 700 * MS), (850 * MS, 900 * MS)])
         profile.false_sharing(process)
         profile.pages(process)
     return profile

@@ -38,14 +38,17 @@ function outline(series, [start, end]) {
   return [...corners, [end, corners.at(-1)?.[1] ?? 0]];
 }
 
-function drawSeries(svg, x, y, { series, colour }) {
-  const points = outline(series, x.domain()).map(([time, value]) => [x(time), y(value)]);
+function drawSeries(svg, x, y, { series, colour, until }) {
+  const [start, end] = x.domain();
+  const points = outline(series, [start, clamp(until ?? end, start, end)])
+    .map(([time, value]) => [x(time), y(value)]);
   const group = svg.append("g").attr("style", paint(colour));
   group.append("path").attr({ class: "area", d: d3.svg.area().y0(y(0))(points) });
   group.append("path").attr({ class: "line", d: d3.svg.line()(points) });
 }
 
-function valueAt(series, time) {
+function valueAt({ series, until }, time) {
+  if (time > (until ?? time)) return null;
   return series[d3.bisector((point) => point[0]).right(series, time) - 1]?.[2] ?? 0;
 }
 
@@ -66,7 +69,8 @@ function markPeaks(svg, x, y, lines) {
   }
 }
 
-// A line has a title, a colour, a series, `show` and perhaps a peak as [time, bytes].
+// A line has a title, a colour, a series, `show`, and perhaps a `peak` as [time, bytes] and a time
+// `until` which it is known.
 function timeChart(lines, span, limit) {
   const height = 270;
   const highest = d3.max(lines, ({ series, peak }) =>
@@ -93,7 +97,7 @@ function timeChart(lines, span, limit) {
     time = clamp(at, ...span);
     cursor.attr({ x: x(time) - 1, width: 2 });
     showTipIn(box, x(time), top, [`At ${duration(time)}`,
-      ...lines.map((line) => `${line.title} ${line.show(valueAt(line.series, time))}`)]);
+      ...lines.map((line) => `${line.title} ${line.show(valueAt(line, time))}`)]);
   }
 
   const stride = (span[1] - span[0]) / 50;

@@ -14,7 +14,7 @@ const MEASURES = {
   "allocations": [COUNT, "Calls of the allocator over the whole run."],
   "bytes allocated": [BYTES, "Bytes asked for over the whole run, freed or not."],
   "temporaries": [COUNT, "Blocks that were freed before their thread allocated again."],
-  "pages touched": [BYTES, "Pages resident at the peak, by the code that first touched them."],
+  "pages touched": [BYTES, "Resident pages, by the code that first touched them."],
   "MPI time": [TIME, "Time inside MPI calls, waiting included."],
 };
 
@@ -45,7 +45,7 @@ function newFrame(place, parent) {
 // The tree has a node for each place in a function; a frame joins those of one function.
 function buildFrames(tree, measure, inverted) {
   const root = newFrame({ name: "all", kind: "plain" }, null);
-  tree.measures[measure].forEach((value, end) => {
+  tree.measures[measure].values.forEach((value, end) => {
     if (value <= 0) return;
     const stack = [];
     for (let node = end; node >= 0; node = tree.parents[node])
@@ -186,15 +186,10 @@ class FlameGraph {
   }
 }
 
-function isEstimated(process, measure) {
-  if (measure === "MPI time") return process.mpi_estimated;
-  return measure === "pages touched" || process.estimated;
-}
-
 function flameSection(process) {
   const { tree } = process.detail;
   const options = Object.entries(tree.measures)
-    .filter(([, values]) => values.some((value) => value > 0))
+    .filter(([, { values }]) => values.some((value) => value > 0))
     .map(([name]) => ({ name, title: capitalised(name) }));
   if (options.length === 0) return null;
   const graph = new FlameGraph();
@@ -207,7 +202,7 @@ function flameSection(process) {
     fill(meaning, text, inverted ? " Callers stand below what they call."
       : " Each function stands above those that it calls, as wide as its share.");
     graph.load(buildFrames(tree, measure, inverted),
-      roughly(quantity.show, isEstimated(process, measure)));
+      roughly(quantity.show, tree.measures[measure].estimated));
   }
 
   const search = element("input", {

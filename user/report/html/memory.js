@@ -10,16 +10,19 @@ function spanOf({ start_ns, end_ns }) {
 
 function memorySection(process) {
   const { heap, resident, limit_bytes } = process.detail;
-  const line = (title, colour, show, { series, peak_time_ns, peak_bytes }) =>
-    ({ title, colour, show, series, peak: peak_bytes > 0 && [peak_time_ns, peak_bytes] });
+  const line = (title, colour, show, { series, peak_time_ns, peak_bytes, closed_ns }) => ({
+    title, colour, show, series, until: closed_ns,
+    peak: peak_bytes > 0 && [peak_time_ns, peak_bytes],
+  });
   const lines = [line("Resident", "teal", bytes, resident)];
   if (heap) lines.push(line("Heap", "blue", heapBytes(process), heap));
+  const parts = resident.peak_anonymous_bytes != null &&
+    ` At the peak, ${bytes(resident.peak_anonymous_bytes)} anonymous, ` +
+    `${bytes(resident.peak_file_bytes)} of files, ${bytes(resident.peak_shared_bytes)} shared.`;
   return [
     timeChart(lines, spanOf(process.detail), limit_bytes),
     legend([
-      ["teal", `Resident: in RAM. At the peak, ${bytes(resident.peak_anonymous_bytes)} ` +
-        `anonymous, ${bytes(resident.peak_file_bytes)} of files, ` +
-        `${bytes(resident.peak_shared_bytes)} shared.`],
+      ["teal", ["Resident: in RAM.", parts]],
       ...(heap ? [["blue", "Heap: asked of the allocator and not yet freed."]] : []),
     ]),
     heap && heap.allocations + heap.at_resident_peak.count > 0 && element("h3", "Who held it"),
@@ -39,7 +42,7 @@ function heapTab(process, list, title, colour, { text, show, heading, columns } 
     build: () => [text && element("p.faint", text), pathTable(list, {
       title: heading ?? "Held", show, colour,
       columns: columns ?? [{ title: "Allocations", show: (path) => count(path.allocations) }],
-      remarks: (path) => [path.mapping && "[mmap]", path.growing && "still growing",
+      remarks: (path) => [path.growing && "still growing",
         path.indirect_bytes > 0 && `${bytes(path.indirect_bytes)} only through other leaks`,
         path.suppression && `suppressed by ${path.suppression}`],
     })],
@@ -62,7 +65,7 @@ function leakVerdict(process) {
     "allocated at the end. ";
   if (heap.lost_bytes == null) {
     return [live, "Whether any of it is leaked is not known",
-      heap.no_verdict ? `: ${heap.no_verdict}.` : "."];
+      heap.no_verdict ? `, as ${heap.no_verdict}.` : "."];
   }
   if (heap.lost.total === 0) return [live, element("span.strong", "No leak of its own was found.")];
   return [live, element("span.strong", `${heap.lower_bound ? "At least " : ""}` +
@@ -78,7 +81,8 @@ function leakSection(process) {
   const history = (list, colour) => list.paths.some((path) => path.series.length > 0) &&
     { title: "Over time", show: (path) => sparkline(path.series, spanOf(process.detail), colour) };
   return [
-    element("p", leakVerdict(process), heap.lower_bound && ` There may be more: ${heap.lower_bound}.`),
+    element("p", leakVerdict(process), heap.lower_bound &&
+      ` There may be more: what ${heap.lower_bound} points to counts as reachable.`),
     stackedBar([
       ["red", "Leaked", heap.lost.total], ["blue", reachable, heap.reachable.total],
       ["purple", "MPI library and loader", heap.runtime.total],
@@ -144,20 +148,17 @@ function pagesSection(process) {
   const { pages } = process.detail;
   if (!pages) return null;
   const show = roughly(bytes, true);
-  const tab = (list, title, heading, columns) => list.count > 0 && {
+  const tab = (list, title, heading) => list.count > 0 && {
     title: `${title}: ${show(list.total)}`,
-    build: () => pathTable(list, { title: heading, show, colour: "teal", columns }),
+    build: () => pathTable(list, { title: heading, show, colour: "teal" }),
   };
-  const touched = [{ title: "Kind", show: (path) => path.kind },
-    { title: "Touched in all", show: (path) => show(path.faulted_bytes) }];
   return [
     element("p", "The code that made memory resident by touching it, whoever allocated it. " +
       `These are estimates, from one sample for every ${bytes(pages.sample_bytes)}.`),
     tabs("Pages", [
-      tab(pages.at_peak, "Resident at the peak", "Resident", touched),
-      tab(pages.at_end, "Resident at the end", "Resident", touched),
-      tab(pages.untouched, "Allocated, never touched", "Untouched",
-        [{ title: "Allocated", show: (path) => bytes(path.allocated_bytes) }]),
+      tab(pages.at_peak, "Resident at the peak", "Resident"),
+      tab(pages.at_end, "Resident at the end", "Resident"),
+      tab(pages.untouched, "Allocated, but never touched", "Untouched"),
     ]),
   ];
 }

@@ -156,12 +156,13 @@ function callPath({ steps, telling, truncated }, ...remarks) {
 // `list` has the largest `paths` of `count`, whose values add up to `total`.
 function pathTable(list, { title, show, colour, columns = [], remarks = () => [] }) {
   const rest = list.total - d3.sum(list.paths, (path) => path.value);
+  const pathOf = (path) => callPath(path, path.label && `[${path.label}]`, ...remarks(path));
   const major = list.paths.filter((path) => path.value * 100 >= list.total).length;
   return [
     table([
       { title, show: (path) => element("span.strong", show(path.value)) },
       { title: "", show: (path) => share(path.value, list.total, colour) },
-      { title: "Call path", style: "wide", show: (path) => callPath(path, ...remarks(path)) },
+      { title: "Call path", style: "wide", show: pathOf },
       ...columns,
     ], list.paths, clamp(major, 3, 8)),
     list.count > list.paths.length && hint(
