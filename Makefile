@@ -17,20 +17,27 @@ BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -D__TARGET_ARCH_x86 -Iinclude -Ivmli
 SOURCES := $(sort $(shell find user -name '*.c'))
 BROKER_SOURCES := $(filter user/broker/server/%,$(SOURCES))
 CLI_SOURCES := $(filter user/cli/%,$(SOURCES))
-LIBRARY_SOURCES := $(filter-out $(BROKER_SOURCES) $(CLI_SOURCES),$(SOURCES))
+GATE_SOURCES := $(filter user/gate/%,$(SOURCES))
+LIBRARY_SOURCES := $(filter-out $(BROKER_SOURCES) $(GATE_SOURCES) $(CLI_SOURCES),$(SOURCES))
 BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
 EMBEDDED := $(shell find user -type f -not -name '*.[ch]')
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
 .PHONY: all install uninstall clean
 .DELETE_ON_ERROR:
-all: $(BUILD)/memtrace $(BUILD)/memtrace-broker
+all: $(BUILD)/memtrace $(BUILD)/memtrace-broker $(BUILD)/libmemtrace-gate.so
 
 $(BUILD)/memtrace: $(call objects,$(CLI_SOURCES)) $(BUILD)/libmemtrace.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS)
 
 $(BUILD)/memtrace-broker: $(call objects,$(BROKER_SOURCES) user/broker/wire.c)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lbpf -lcap -pthread
+
+# It runs inside other programs, so it takes no sanitizer from CFLAGS, and binds before any call.
+$(BUILD)/libmemtrace-gate.so: $(GATE_SOURCES) $(wildcard user/gate/*.h) include/sampling.h
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(WARNINGS) $(filter-out -fsanitize%,$(CFLAGS) $(LDFLAGS)) -shared -fPIC \
+		-fvisibility=hidden -fno-builtin -fno-plt -Wl,-z,now -o $@ $(GATE_SOURCES)
 
 $(BUILD)/libmemtrace.a: $(call objects,$(LIBRARY_SOURCES))
 	$(RM) $@
@@ -59,16 +66,18 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 $(UNIT_TESTS): %: %.o $(BUILD)/libmemtrace.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS) -lcmocka
 
-# memtrace finds the broker by this path relative to its own.
+# memtrace finds the broker and the gate by these paths relative to its own.
 INSTALLED_PROGRAM = $(DESTDIR)$(PREFIX)/bin/memtrace
 INSTALLED_BROKER = $(DESTDIR)$(PREFIX)/libexec/memtrace/memtrace-broker
+INSTALLED_GATE = $(DESTDIR)$(PREFIX)/libexec/memtrace/libmemtrace-gate.so
 
 install: all
 	install -D -m 755 $(BUILD)/memtrace "$(INSTALLED_PROGRAM)"
 	install -D -m 755 $(BUILD)/memtrace-broker "$(INSTALLED_BROKER)"
+	install -D -m 644 $(BUILD)/libmemtrace-gate.so "$(INSTALLED_GATE)"
 
 uninstall:
-	$(RM) "$(INSTALLED_PROGRAM)" "$(INSTALLED_BROKER)"
+	$(RM) "$(INSTALLED_PROGRAM)" "$(INSTALLED_BROKER)" "$(INSTALLED_GATE)"
 	$(RM) -d "$(DESTDIR)$(PREFIX)/libexec/memtrace"
 
 clean:

@@ -3,16 +3,31 @@
  * the ring never shows an address allocated twice. Only a thread's outermost call counts.
  */
 #include "heap_records.h"
+#include "sampling.h"
 #include "walk.bpf.h"
+
+/* What a thread's probes cost, from one timed call in every METER_HITS hits. */
+#define METER_HITS 512
+
+struct meter {
+    __u32 hits;
+    __u32 walks;
+    __u64 entered_ns; /* of the call being timed */
+    __u64 trap_ns;
+    __u64 walk_ns;
+    bool timed;
+};
 
 struct heap_thread {
     /* The allocating call under way. */
     __u64 return_slot; /* 0 if there is none */
+    __u64 call;
     __u64 size;
     __u64 resized;
     __u64 result_address; /* posix_memalign's, else 0 */
     __u64 peak_pages;
 
+    struct meter meter;
     __u64 syscall_number; /* of the last call of syscall() */
     struct walker walker;
     union {
@@ -28,10 +43,41 @@ struct {
     __type(value, struct heap_thread);
 } heap_threads SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct heap_settings);
+} heap_settings SEC(".maps");
+
+/* A time that holds a page fault or a preemption is too long, so an estimate rises only slowly. */
+static __always_inline void revise(__u64 *estimate, __u64 measured)
+{
+    __u64 most = *estimate + *estimate / 8;
+    *estimate = !*estimate || measured < most ? measured : most;
+}
+
+static __always_inline void count_hit(const struct target *target, struct meter *meter)
+{
+    if (++meter->hits < METER_HITS)
+        return;
+    struct heap_cost record = {.ns = meter->hits * meter->trap_ns + meter->walks * meter->walk_ns};
+    start_record(&record.header, target, FAMILY_HEAP, HEAP_COST);
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < RING_WAIT_LEVEL)
+        bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
+    meter->hits = meter->walks = 0;
+    meter->timed = false;
+}
+
 static __always_inline struct heap_thread *find_thread(struct pt_regs *regs, struct target *target,
                                                        __u32 *cookie)
 {
-    return find_probed_target(regs, target, cookie) ? thread_storage(target, &heap_threads) : NULL;
+    struct heap_thread *thread =
+        find_probed_target(regs, target, cookie) ? thread_storage(target, &heap_threads) : NULL;
+    if (thread)
+        count_hit(target, &thread->meter);
+    return thread;
 }
 
 static __always_inline void send_release(const struct target *target, __u8 type, __u64 address)
@@ -57,40 +103,64 @@ int heap_enter(struct pt_regs *regs)
     struct heap_thread *thread = find_thread(regs, &target, &call);
     if (!thread || is_inside_call(regs, thread->return_slot))
         return 0;
-    __u64 first = ARGUMENT_1(regs), second = ARGUMENT_2(regs), third = ARGUMENT_3(regs);
     thread->return_slot = RETURN_SLOT_AT_ENTRY(regs);
+    thread->call = call;
     thread->peak_pages = target.slot->peak_pages;
-    thread->result_address = call == CALL_POSIX_MEMALIGN ? first : 0;
-    thread->resized = call == CALL_REALLOC || call == CALL_REALLOCARRAY ? first : 0;
-    switch (call) {
-    case CALL_MALLOC:
-        thread->size = first;
-        break;
-    case CALL_CALLOC:
-        thread->size = product(first, second);
-        break;
-    case CALL_POSIX_MEMALIGN:
-        thread->size = third;
-        break;
-    case CALL_REALLOCARRAY:
-        thread->size = product(second, third);
-        break;
-    default:
-        thread->size = second;
-    }
+    thread->result_address = argument_at(regs, CALL_POSITION(call, CALL_RESULT));
+    thread->resized = argument_at(regs, CALL_POSITION(call, CALL_BLOCK));
+    thread->size = argument_at(regs, CALL_POSITION(call, CALL_SIZE));
+    if (CALL_POSITION(call, CALL_COUNT))
+        thread->size = product(argument_at(regs, CALL_POSITION(call, CALL_COUNT)), thread->size);
     if (thread->resized)
-        send_release(&target, HEAP_RESIZING, thread->resized);
+        send_release(&target, call & CALL_ALWAYS_FREES ? HEAP_FREE : HEAP_RESIZING,
+                     thread->resized);
+    if (call & CALL_ALWAYS_FREES)
+        thread->resized = 0;
+    thread->meter.entered_ns = thread->meter.timed ? 0 : bpf_ktime_get_ns();
     return 0;
 }
 
-static __always_inline __u64 returned_block(struct pt_regs *regs, const struct heap_thread *thread)
+struct string {
+    struct heap_thread *thread;
+    __u64 address;
+};
+
+static long measure_piece(__u32 index, struct string *string)
 {
-    if (!thread->result_address)
-        return RESULT(regs);
-    __u64 block = 0;
-    if ((int)RESULT(regs) == 0)
-        bpf_copy_from_user(&block, sizeof(block), (void *)thread->result_address);
+    struct heap_thread *thread = string->thread;
+    long length = bpf_probe_read_user_str(thread->walker.window.words, WINDOW_BYTES,
+                                          (void *)(string->address + thread->size - 1));
+    thread->size += length > 0 ? length - 1 : 0;
+    return length < WINDOW_BYTES;
+}
+
+/* Also settles the size, where only the result gives it. */
+static __always_inline __u64 returned_block(struct pt_regs *regs, struct heap_thread *thread)
+{
+    __u64 block = RESULT(regs);
+    if (thread->result_address) {
+        bool stored = (int)block == 0;
+        block = 0;
+        if (stored)
+            bpf_copy_from_user(&block, sizeof(block), (void *)thread->result_address);
+    } else if (thread->call & CALL_RETURNS_SIZE) {
+        /* What it returns is rounded up, and is less than was asked for if it failed. */
+        block = block >= thread->size ? thread->resized : 0;
+    } else if (thread->call & CALL_RETURNS_STRING) {
+        struct string string = {thread, block};
+        thread->size = 1;
+        bpf_loop(BPF_MAX_LOOPS, measure_piece, &string, 0);
+    }
     return block;
+}
+
+static __always_inline bool is_left_out(__u64 size, bool samples)
+{
+    __u32 zero = 0;
+    const struct heap_settings *settings = bpf_map_lookup_elem(&heap_settings, &zero);
+    return !settings || size < settings->min_size ||
+           (samples && settings->sample_bytes &&
+            !sample_is_taken(size, settings->sample_bytes, bpf_get_prandom_u32()));
 }
 
 /* The registers are the caller's again here, so this is where the stack is walked. */
@@ -103,17 +173,31 @@ int heap_return(struct pt_regs *regs)
     if (!thread || thread->return_slot != RETURN_SLOT_AT_RETURN(regs))
         return 0;
     thread->return_slot = 0;
+    struct meter *meter = &thread->meter;
+    __u64 returned_ns = meter->entered_ns ? bpf_ktime_get_ns() : 0;
+    if (returned_ns) {
+        revise(&meter->trap_ns, returned_ns - meter->entered_ns);
+        meter->timed = true;
+    }
 
     struct heap_allocation *record = &thread->allocation;
     record->address = returned_block(regs, thread);
     record->size = thread->size;
     record->resized = thread->resized;
-    if (record->address)
+    bool left_out = record->address && is_left_out(record->size, true);
+    if (left_out && !record->resized)
+        return 0;
+    skip_stack(&record->stack);
+    if (record->address && !left_out) {
         walk_stack(&target, &thread->walker, unwind_start(regs, false), &record->stack);
-    else
-        skip_stack(&record->stack);
+        meter->walks++;
+    }
     start_record(&record->header, &target, FAMILY_HEAP, HEAP_ALLOCATION);
-    if (target.slot->peak_pages != thread->peak_pages)
+    if (returned_ns && record->stack.end == STACK_WHOLE)
+        revise(&meter->walk_ns, record->header.time - returned_ns);
+    if (left_out)
+        record->header.flags = ALLOCATION_LEFT_OUT;
+    else if (target.slot->peak_pages != thread->peak_pages)
         record->header.flags = ALLOCATION_RAISED_RESIDENT;
     send_paced(&target, record, size_with_stack(sizeof(*record), &record->stack));
     return 0;
@@ -122,13 +206,40 @@ int heap_return(struct pt_regs *regs)
 SEC("uprobe.s")
 int heap_free(struct pt_regs *regs)
 {
-    if (!ARGUMENT_1(regs))
-        return 0;
     struct target target;
     __u32 call;
     struct heap_thread *thread = find_thread(regs, &target, &call);
-    if (thread && !is_inside_call(regs, thread->return_slot))
-        send_release(&target, HEAP_FREE, ARGUMENT_1(regs));
+    __u64 block = argument_at(regs, CALL_POSITION(call, CALL_BLOCK));
+    if (thread && block && !is_inside_call(regs, thread->return_slot))
+        send_release(&target, HEAP_FREE, block);
+    return 0;
+}
+
+/* On the functions through which the gate reports: see user/gate/signals.h. */
+SEC("uprobe.s")
+int heap_gate(struct pt_regs *regs)
+{
+    struct target target;
+    __u32 type;
+    struct heap_thread *thread = find_thread(regs, &target, &type);
+    if (!thread)
+        return 0;
+    if (type != HEAP_ALLOCATION) {
+        send_release(&target, type, ARGUMENT_1(regs));
+        return 0;
+    }
+    struct heap_allocation *record = &thread->allocation;
+    record->address = ARGUMENT_1(regs);
+    record->size = ARGUMENT_2(regs);
+    record->resized = ARGUMENT_3(regs);
+    int shift = (int)argument_at(regs, 4);
+    bool left_out = shift < 0 || is_left_out(record->size, false);
+    skip_stack(&record->stack);
+    if (record->address && !left_out)
+        walk_stack(&target, &thread->walker, unwind_start(regs, true), &record->stack);
+    start_record(&record->header, &target, FAMILY_HEAP, HEAP_ALLOCATION);
+    record->header.flags = left_out ? ALLOCATION_LEFT_OUT : ALLOCATION_GATE_FLAGS(shift);
+    send_paced(&target, record, size_with_stack(sizeof(*record), &record->stack));
     return 0;
 }
 

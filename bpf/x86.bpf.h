@@ -18,6 +18,20 @@
 #define SYSCALL_MUNMAP 11
 #define SYSCALL_MREMAP 25
 
+/* Counted from 1. */
+static __always_inline __u64 argument_at(const volatile struct pt_regs *regs, __u32 position)
+{
+    /* All are read first, since the verifier takes no computed offset into a context. */
+    __u64 di = regs->di, si = regs->si, dx = regs->dx, cx = regs->cx, r8 = regs->r8, r9 = regs->r9;
+    return position == 1   ? di
+           : position == 2 ? si
+           : position == 3 ? dx
+           : position == 4 ? cx
+           : position == 5 ? r8
+           : position == 6 ? r9
+                           : 0;
+}
+
 /* A system call leaves its arguments in place. */
 static __always_inline void syscall_arguments(const struct pt_regs *regs, __u64 arguments[4])
 {

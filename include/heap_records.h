@@ -4,23 +4,35 @@
 
 #include "stack.h"
 
-/* How an allocating function takes its arguments. */
-enum heap_call {
-    CALL_MALLOC,         /* (size) */
-    CALL_CALLOC,         /* (count, size) */
-    CALL_MEMALIGN,       /* (alignment, size) */
-    CALL_POSIX_MEMALIGN, /* (&block, alignment, size) */
-    CALL_REALLOC,        /* (block, size) */
-    CALL_REALLOCARRAY,   /* (block, count, size) */
+/*
+ * The cookie of an allocator's function: which of its arguments, counted from 1, mean what. 0 is
+ * for none. A function that frees has only CALL_BLOCK.
+ */
+#define CALL_SIZE 0
+#define CALL_COUNT 3
+#define CALL_BLOCK 6
+#define CALL_RESULT 9 /* where it stores the block, returning 0 */
+#define CALL_ARGUMENT(meaning, position) ((position) << (meaning))
+#define CALL_POSITION(call, meaning) ((call) >> (meaning)&7)
+#define CALL_RETURNS_SIZE (1 << 12)   /* it resizes in place, and says to what */
+#define CALL_RETURNS_STRING (1 << 13) /* whose length gives the size */
+#define CALL_ALWAYS_FREES (1 << 14)   /* the old block, even if it fails */
+
+/* The one value in `heap_settings`. */
+struct heap_settings {
+    __u64 min_size;
+    __u64 sample_bytes; /* 0 for exact */
 };
 
 enum heap_record_type {
     HEAP_FREE,     /* struct heap_release */
     HEAP_RESIZING, /* struct heap_release: realloc was entered, and may reuse the address at once */
     HEAP_ALLOCATION,
-    HEAP_MMAP, /* struct heap_mapping, as are the next two; also the cookies of their probes */
+    HEAP_MMAP, /* struct heap_mapping, as are the next three; also the cookies of their probes */
     HEAP_MUNMAP,
     HEAP_MREMAP,
+    HEAP_BRK,
+    HEAP_COST,
     HEAP_ANY_SYSCALL, /* only a cookie: the probe is in syscall() */
 };
 
@@ -31,6 +43,12 @@ struct heap_release {
 
 /* The process's resident peak rose during the call. */
 #define ALLOCATION_RAISED_RESIDENT 1
+/* Only the end of a resize: the new block is too small, or was not sampled. */
+#define ALLOCATION_LEFT_OUT 2
+/* The gate chose its weight, whose shift is in the flags too. */
+#define ALLOCATION_FROM_GATE 4
+#define ALLOCATION_GATE_FLAGS(shift) (ALLOCATION_FROM_GATE | ((shift)&63) << 8)
+#define ALLOCATION_GATE_SHIFT(flags) ((flags) >> 8 & 63)
 
 struct heap_allocation {
     struct record header;
@@ -49,4 +67,10 @@ struct heap_mapping {
     __u64 result;
     __u64 arguments[4];
     struct stack stack; /* starts in the function that made the system call */
+};
+
+/* A thread sends this after every so many probe hits. */
+struct heap_cost {
+    struct record header;
+    __u64 ns; /* that they took, by estimate */
 };

@@ -1,6 +1,7 @@
 #include "broker/client.h"
 
 #include "base/error.h"
+#include "base/installation.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,25 +17,6 @@ struct broker {
     struct reply reply;
     struct wire_fds received;
 };
-
-static char *find_program(GError **error)
-{
-    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
-    if (!self)
-        return NULL;
-    g_autofree char *folder = g_path_get_dirname(self);
-    static const char *const places[] = {"memtrace-broker", "../libexec/memtrace/memtrace-broker"};
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-        g_autofree char *path = g_canonicalize_filename(places[i], folder);
-        if (access(path, X_OK) == 0)
-            return g_steal_pointer(&path);
-    }
-    fail(error,
-         "cannot find memtrace-broker in %s or in ../libexec/memtrace: install it with "
-         "`make install`",
-         folder);
-    return NULL;
-}
 
 /* It outlives memtrace, so it must hold no pipe open and get no signal that is meant for the job.
  */
@@ -78,7 +60,7 @@ static bool ask(struct broker *broker, int fd, GError **error)
 
 static struct broker *connect_to_new_broker(GError **error)
 {
-    g_autofree char *path = find_program(error);
+    g_autofree char *path = installation_find("memtrace-broker", error);
     if (!path)
         return NULL;
     int ends[2];

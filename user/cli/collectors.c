@@ -21,7 +21,7 @@ void collectors_init(struct collectors *collectors)
     *collectors = (struct collectors){.given = g_ptr_array_new()};
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
         collectors->all[i] =
-            (struct collector_run){known[i], known[i]->create ? known[i]->create() : NULL};
+            (struct collector_run){known[i], .state = known[i]->create ? known[i]->create() : NULL};
     collectors_choose(collectors, DEFAULT_NAMES, NULL);
 }
 
@@ -115,6 +115,37 @@ bool collectors_check_options(const struct collectors *collectors, GError **erro
         if (!taker_of(collectors->chosen, name) && !g_str_equal(name, "exact"))
             return fail(error, "--%s needs %s in --collect", name, taker_of(collectors->all, name));
     }
+    return true;
+}
+
+static const struct collector_run *find_run(const struct collector_run *run, const char *name)
+{
+    while (run->collector && g_ascii_strcasecmp(run->collector->name, name) != 0)
+        run++;
+    return run;
+}
+
+void collectors_add_stand_ins(struct collectors *collectors, bool attach)
+{
+    for (const struct collector_run *run = collectors->chosen; run->collector; run++) {
+        const char *name =
+            run->collector->stand_in ? run->collector->stand_in(run->state, attach) : NULL;
+        size_t place = name ? (size_t)(find_run(collectors->chosen, name) - collectors->chosen) : 0;
+        if (collectors->chosen[place].collector)
+            continue;
+        collectors->chosen[place] = *find_run(collectors->all, name);
+        collectors->chosen[place].in_reserve = true;
+        collectors->chosen[place + 1].collector = NULL;
+    }
+}
+
+bool collectors_prepare_command(const struct collectors *collectors, GPtrArray *variables,
+                                GError **error)
+{
+    for (const struct collector_run *run = collectors->chosen; run->collector; run++)
+        if (run->collector->prepare_command &&
+            !run->collector->prepare_command(run->state, variables, error))
+            return false;
     return true;
 }
 

@@ -24,4 +24,8 @@ bool collectors_set_option(struct collectors *collectors, int code, const char *
                            GError **error);
 /* Fails if an option was given that no chosen collector takes. */
 bool collectors_check_options(const struct collectors *collectors, GError **error);
+/* Adds to those chosen, in reserve, the ones that they name as stand-ins. */
+void collectors_add_stand_ins(struct collectors *collectors, bool attach);
+bool collectors_prepare_command(const struct collectors *collectors, GPtrArray *variables,
+                                GError **error);
 void collectors_append_help(const struct collectors *collectors, GString *help);

@@ -38,7 +38,8 @@ static bool check_targets(const TraceOptions *options, GError **error)
     return true;
 }
 
-/* Returns memtrace's exit status for an attach. */
+/* Returns the status that the checks ask for; else, for an attach, whether the profile was written.
+ */
 static int write_results(const struct watch *watch, struct session *session, const char *output)
 {
     g_autoptr(Profile) profile = NULL;
@@ -48,7 +49,9 @@ static int write_results(const struct watch *watch, struct session *session, con
         summary_write(stderr, profile, written ? output : NULL);
     if (!written)
         complain("%s", error->message);
-    return written ? EXIT_SUCCESS : EXIT_FAILURE;
+    g_autoptr(Job) job = job_new(profile, JOB_EVERYTHING);
+    int verdict = checks_judge(&watch->options->checks, job);
+    return verdict || written || watch->options->command ? verdict : EXIT_FAILURE;
 }
 
 int trace_run(const TraceOptions *options, const struct trace_view *view, GError **error)
@@ -79,6 +82,8 @@ int trace_run(const TraceOptions *options, const struct trace_view *view, GError
         .output = output,
         .owner = owner,
         .with_source = !options->no_source,
+        .debug_dirs = (const char *const *)options->debug_dirs->pdata,
+        .suppressions = options->checks.suppressions,
         .checkpoint_interval_ns = options->interval_ns,
     };
     g_autoptr(Session) session = session_open(&settings, error);
@@ -87,11 +92,10 @@ int trace_run(const TraceOptions *options, const struct trace_view *view, GError
     if (!options->command)
         return write_results(&watch, session, output);
 
-    if (command_ran(&watch.command, error))
-        write_results(&watch, session, output);
+    int verdict = command_ran(&watch.command, error) ? write_results(&watch, session, output) : 0;
     g_clear_pointer(&session, session_close);
     watch_wait(&watch);
-    return watch.exit_status;
+    return watch.exit_status ? watch.exit_status : verdict;
 }
 
 int command_trace(int argc, char **argv)

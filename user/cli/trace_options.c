@@ -24,6 +24,7 @@ enum {
     OPTION_NO_SOURCE,
     OPTION_VERSION,
     OPTION_MAX_PAUSE,
+    OPTION_DEBUG_DIR,
 };
 
 static const char usage[] =
@@ -40,7 +41,9 @@ static const char usage[] =
     "      --collect LIST       some of heap,mpi,sharing,pages (default: all but pages)\n"
     "      --interval TIME      write the profile so far this often (default: 30s)\n"
     "      --max-pause TIME     stop a running process at most this long, to examine it at\n"
-    "                           the end (default: 1s; 0 for no pause and no leak verdict)\n"
+    "                           the end (default: 1s; 0 for no pause and no leak "
+    "verdict)\n" CHECK_HELP
+    "      --debug-dir DIR      look there too for the debug files of stripped programs\n"
     "      --no-source          keep source text out of the profile\n"
     "  -q, --quiet              print no status line and no summary\n"
     "      --buffer-size SIZE   of the ring buffer (default: 16M)\n"
@@ -134,6 +137,14 @@ static bool parse_option(TraceOptions *options, int option, const char *word, GE
         return parse_ring_size(options, optarg, error);
     case OPTION_ATTACH_METHOD:
         return parse_method(options, optarg, error);
+    case CHECK_LEAK:
+    case CHECK_PEAK:
+    case CHECK_SUPPRESSIONS:
+        return checks_parse(&options->checks, option, optarg, error);
+    case OPTION_DEBUG_DIR:
+        g_ptr_array_add(options->debug_dirs, optarg);
+        return g_file_test(optarg, G_FILE_TEST_IS_DIR) ||
+               fail(error, "--debug-dir takes a folder, and %s is none", optarg);
     case OPTION_FOLLOW:
         return options->follow = true;
     case OPTION_NO_HOLDS:
@@ -180,6 +191,8 @@ bool trace_options_parse(TraceOptions *options, int argc, char **argv, GError **
         {"max-pause", required_argument, NULL, OPTION_MAX_PAUSE},
         {"buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE},
         {"attach-method", required_argument, NULL, OPTION_ATTACH_METHOD},
+        {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
+        CHECK_OPTIONS,
         {"follow", no_argument, NULL, OPTION_FOLLOW},
         {"no-holds", no_argument, NULL, OPTION_NO_HOLDS},
         {"no-source", no_argument, NULL, OPTION_NO_SOURCE},
@@ -189,6 +202,7 @@ bool trace_options_parse(TraceOptions *options, int argc, char **argv, GError **
     };
     *options = (TraceOptions){
         .pids = g_array_new(false, false, sizeof(pid_t)),
+        .debug_dirs = g_ptr_array_new_null_terminated(1, NULL, true),
         .interval_ns = DEFAULT_INTERVAL_NS,
         .max_pause_ns = NS_PER_SECOND,
         .ring_bytes = DEFAULT_RING_BYTES,
@@ -203,12 +217,16 @@ bool trace_options_parse(TraceOptions *options, int argc, char **argv, GError **
         if (!parse_option(options, option, argv[optind - 1], error))
             return false;
     options->command = optind < argc ? argv + optind : NULL;
-    return collectors_check_options(&options->collectors, error) &&
-           check_target(options, g_str_equal(argv[optind - 1], "--"), error);
+    if (!collectors_check_options(&options->collectors, error))
+        return false;
+    collectors_add_stand_ins(&options->collectors, !options->command);
+    return check_target(options, g_str_equal(argv[optind - 1], "--"), error);
 }
 
 void trace_options_clear(TraceOptions *options)
 {
     g_clear_pointer(&options->pids, g_array_unref);
+    g_clear_pointer(&options->debug_dirs, g_ptr_array_unref);
+    checks_clear(&options->checks);
     collectors_clear(&options->collectors);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "cli/checks.h"
 #include "cli/collectors.h"
 #include "trace/session.h"
 
@@ -11,8 +12,10 @@ typedef struct trace_options {
     char **command; /* points into argv; NULL for an attach */
     GArray *pids;   /* pid_t */
     struct collectors collectors;
-    const char *output;  /* as typed; NULL for the default */
-    int64_t duration_ns; /* 0 for no limit */
+    struct checks checks;
+    GPtrArray *debug_dirs; /* ends in NULL */
+    const char *output;    /* as typed; NULL for the default */
+    int64_t duration_ns;   /* 0 for no limit */
     int64_t interval_ns;
     int64_t max_pause_ns;
     uint32_t ring_bytes;

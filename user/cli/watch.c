@@ -48,7 +48,9 @@ bool watch_prepare(struct watch *watch, const TraceOptions *options, const struc
     };
     if (!options->command)
         return take_signals(watch, error);
-    return command_fork(&watch->command, options->command, invoker, error) &&
+    g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func(g_free);
+    return collectors_prepare_command(&options->collectors, variables, error) &&
+           command_fork(&watch->command, options->command, variables, invoker, error) &&
            take_signals(watch, error) && relay_start(&watch->relay, watch->command.pid, error);
 }
 
@@ -158,6 +160,8 @@ static void follow_to_end(struct watch *watch)
         error = session_take_checkpoint_error(session);
         if (error)
             complain("no checkpoint: %s", error->message);
+        for (const char *advice; !watch->quiet && (advice = session_take_advice(session));)
+            complain("%s", advice);
         handle_signals(watch);
         if (watch->view && !watch->view->on_step(watch->view->context, session))
             return;

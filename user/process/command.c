@@ -24,8 +24,8 @@ G_NORETURN static void run_child(char **arguments, const struct invoker *invoker
     _exit(failure.code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-bool command_fork(struct command *command, char **arguments, const struct invoker *invoker,
-                  GError **error)
+bool command_fork(struct command *command, char **arguments, const GPtrArray *variables,
+                  const struct invoker *invoker, GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -35,6 +35,8 @@ bool command_fork(struct command *command, char **arguments, const struct invoke
         return fail_errno(error, errno, "cannot start %s", arguments[0]);
     if (command->pid == 0) {
         close(ends[0]);
+        for (unsigned i = 0; i < variables->len; i++)
+            putenv(variables->pdata[i]);
         run_child(arguments, invoker, ends[1]);
     }
     close(ends[1]);

@@ -16,9 +16,9 @@ struct command {
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
-/* Must be called while memtrace has one thread. */
-bool command_fork(struct command *command, char **arguments, const struct invoker *invoker,
-                  GError **error);
+/* Must be called while memtrace has one thread. `variables` are NAME=VALUE strings to add. */
+bool command_fork(struct command *command, char **arguments, const GPtrArray *variables,
+                  const struct invoker *invoker, GError **error);
 /* If this is never called, the child exits when memtrace does, without running anything. */
 void command_start(const struct command *command);
 

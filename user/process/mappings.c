@@ -26,6 +26,7 @@ bool mappings_next_region(char **cursor, struct region *region)
         return false;
     region->start = strtoull(at, &at, 16);
     region->end = strtoull(at + 1, &at, 16);
+    region->readable = at[1] == 'r';
     region->writable = at[2] == 'w';
     region->executable = at[3] == 'x';
     region->shared = at[4] == 's';

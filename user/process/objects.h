@@ -14,6 +14,7 @@ struct region {
     uint64_t file_offset;
     uint64_t device;
     uint64_t inode;
+    bool readable;
     bool writable;
     bool executable;
     bool shared;

@@ -1,6 +1,7 @@
 #include "process/process.h"
 
 #include "base/clock.h"
+#include "process/container.h"
 #include "process/launcher.h"
 #include "process/procfs.h"
 
@@ -60,6 +61,8 @@ struct process *process_new(const struct host *host, pid_t pid, enum profile_ori
         .parent_pid = stat.parent,
         .start_ticks = stat.start_ticks,
         .origin = origin,
+        .inner_pid = container_inner_pid(pid),
+        .container_id = container_id(pid),
         .launcher_rank = PROFILE_UNKNOWN,
         .earlier_peak_bytes = PROFILE_UNKNOWN,
         .start_ns = time_ns,
@@ -108,9 +111,18 @@ void process_free(struct process *process)
     resident_clear(&process->resident);
     cpu_series_clear(&process->cpu);
     g_ptr_array_unref(process->notes);
+    g_free(process->container_id);
     g_free(process->command);
     g_free(process->executable);
     g_free(process);
+}
+
+void host_advise(const struct host *host, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    notes_add(host->advice, format, arguments);
+    va_end(arguments);
 }
 
 pid_t process_id(const struct process *process)
@@ -148,6 +160,8 @@ void process_store(const struct process *process, int64_t time_ns, struct profil
                    struct profile_process *stored)
 {
     stored->pid = process->pid;
+    stored->inner_pid = process->inner_pid;
+    stored->container_id = profile_text(profile, process->container_id);
     stored->parent_pid = process->parent_pid;
     stored->start_ticks = process->start_ticks;
     stored->exec_count = process->exec_count;

@@ -18,6 +18,8 @@ struct host {
     int64_t start_ns; /* of the run, on the monotonic clock */
     struct objects *objects;
     struct cgroups *cgroups;
+    bool attached;
+    GPtrArray *advice; /* for the user to read while the trace runs */
 };
 
 struct process {
@@ -32,6 +34,10 @@ struct process {
     int64_t launcher_rank; /* inherited by every child of a rank, so not proof of being one */
     bool has_mpi_library;
     bool probes_due; /* a collector sets this to have its wants() asked at once */
+    bool return_probes_kill; /* so it has none */
+    bool wants_stand_in;     /* a collector has given up on it */
+    int64_t inner_pid;
+    char *container_id;
     const struct memory_limit *limit;
     int64_t earlier_peak_bytes;
 
@@ -67,6 +73,9 @@ static inline int64_t host_time(const struct host *host, uint64_t monotonic)
 {
     return MAX((int64_t)monotonic - host->start_ns, 0);
 }
+
+/* What has been said already is not said again. */
+void host_advise(const struct host *host, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* The id to use in /proc. */
 pid_t process_id(const struct process *process);

@@ -47,17 +47,23 @@ bool procfs_stat(pid_t id, struct procfs_stat *stat)
     enum {
         STATE = 0,
         PARENT = 1,
-        START_TICKS = 19
+        USER_TICKS = 11,
+        SYSTEM_TICKS = 12,
+        START_TICKS = 19,
+        STACK_START = 25
     };
     g_autofree char *text = procfs_read(id, "stat");
     if (!text || !strrchr(text, ')'))
         return false;
-    g_auto(GStrv) fields = g_strsplit(strrchr(text, ')') + 2, " ", START_TICKS + 2);
-    if (g_strv_length(fields) <= START_TICKS)
+    g_auto(GStrv) fields = g_strsplit(strrchr(text, ')') + 2, " ", STACK_START + 2);
+    if (g_strv_length(fields) <= STACK_START)
         return false;
     stat->state = fields[STATE][0];
     stat->parent = (pid_t)strtol(fields[PARENT], NULL, 10);
     stat->start_ticks = strtoll(fields[START_TICKS], NULL, 10);
+    stat->cpu_ticks =
+        strtoll(fields[USER_TICKS], NULL, 10) + strtoll(fields[SYSTEM_TICKS], NULL, 10);
+    stat->stack_start = strtoull(fields[STACK_START], NULL, 10);
     return true;
 }
 

@@ -20,6 +20,8 @@ struct procfs_stat {
     char state;
     pid_t parent;
     int64_t start_ticks;
+    int64_t cpu_ticks;
+    uint64_t stack_start; /* the arguments and the environment lie above it */
 };
 
 bool procfs_stat(pid_t id, struct procfs_stat *stat);

@@ -19,7 +19,7 @@ enum site_keeper {
 
 /* How what a site holds has moved over the trace, from the least alarming to the most. */
 enum site_trend {
-    TREND_NONE, /* it holds nothing at the end */
+    TREND_NONE, /* it holds nothing at the end, and was not growing until then */
     TREND_SET_UP,
     TREND_SAWTOOTH,
     TREND_LEVELLED, /* it grew step by step, and then stopped */
@@ -51,6 +51,7 @@ struct profile_site {
     int64_t oldest_age_ns;           /* optional, as is the next: of its live blocks */
     int64_t mean_age_ns;             /* weighted by size */
 
+    /* All but `resizes` are optional: sampling hides them. */
     int64_t temporary_allocations; /* freed before their thread allocated again */
     int64_t resizes;               /* those of its allocations that were a realloc of a block */
     int64_t moved_bytes;           /* what those had to take to a new address */
@@ -100,24 +101,24 @@ struct profile_heap {
     int64_t allocated_bytes;
     int64_t frees;
     int64_t failed_allocations;
-    int64_t unmatched_frees; /* of blocks older than the trace: before an attach, or inherited */
+    int64_t unmatched_frees; /* optional: of blocks from before an attach, or inherited */
     int64_t peak_bytes;
     int64_t peak_time_ns;
     int64_t live_bytes;
     int64_t live_blocks;
     int64_t unknown_bytes;
-    int64_t temporary_allocations;
+    int64_t temporary_allocations; /* optional */
 
     int64_t lost_bytes;      /* optional, of all keepers */
     const char *no_verdict;  /* why there was no scan; NULL if there was one */
-    const char *lower_bound; /* why the scan may have missed lost blocks; else NULL */
+    const char *lower_bound; /* memory of unknown origin that the scan took for a root; else NULL */
     int64_t scan_pause_ns;   /* optional: how long the scan kept it still */
 
     int64_t min_size_bytes; /* smaller blocks are left out of every figure */
     int64_t sample_bytes;   /* smaller blocks were sampled and scaled up; 0 if none were */
     int64_t peak_error_bytes;
     int64_t live_error_bytes;
-    int64_t closed_ns; /* optional: the heap's trace ended early, and "the end" is then */
+    int64_t closed_ns; /* optional: the heap's trace ended early, leaving blocks of unknown fate */
 
     GArray *site_points;  /* struct profile_site_point, by site and then by time */
     GArray *site_threads; /* struct profile_site_thread, by site */

@@ -32,6 +32,7 @@ struct collector_option {
 struct collector_run {
     const struct collector *collector;
     void *state;
+    bool in_reserve; /* it begins in a process only once that wants a stand-in */
 };
 
 struct collector {
@@ -42,6 +43,10 @@ struct collector {
     void *(*create)(void);
     void (*destroy)(void *run);
     const struct collector_option *options;
+    /* Adds NAME=VALUE strings, for g_free(), to a launched command's environment. */
+    bool (*prepare_command)(void *run, GPtrArray *variables, GError **error);
+    /* The name of a cheaper collector, to go on in a process where this one gives up; or NULL. */
+    const char *(*stand_in)(void *run, bool attach);
     /* The options are set and its programs loaded, and no process is traced yet. */
     bool (*start)(void *run, struct broker *broker, GError **error);
     /* Adds the groups of probes that it wants in an object. Once for each object. */
@@ -58,8 +63,7 @@ struct collector {
     /* All optional. */
     /* The process can be read: it has new objects, or is about to end, or some time has passed. */
     void (*inspect)(void *state, bool last);
-    /* Once, after the last record: at its exit or the trace's end. Not if it execs or is not held.
-     */
+    /* Once, after the last record: at a held exit, or at the trace's end. It must be quick. */
     void (*examine)(void *state, const struct pause *pause);
     bool (*wants)(void *state, int condition);
     void (*resident_peak)(void *state);

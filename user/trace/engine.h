@@ -16,6 +16,8 @@ struct engine {
     /* By family; NULL for a collector that does not run. */
     const struct collector *collectors[FAMILY_COUNT];
     void *collector_runs[FAMILY_COUNT];
+    bool in_reserve[FAMILY_COUNT];
+    bool seccomp_sees_returns; /* a filter can kill a process for the kernel's own return trap */
 
     GPtrArray *notes; /* on the run as a whole */
 };

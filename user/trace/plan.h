@@ -13,7 +13,7 @@ struct probe {
 /* Probes in one object that run one BPF program. */
 struct probe_group {
     const struct collector *collector; /* NULL for the engine's own */
-    const char *program;
+    const char *program;               /* a return probe's name ends in "_return" */
     int condition;  /* 0 for always; else the collector's wants() decides, process by process */
     GArray *probes; /* struct probe */
 };

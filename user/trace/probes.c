@@ -11,13 +11,14 @@
 
 struct probes {
     uint32_t key;
+    bool sampled[FAMILY_COUNT];
     GHashTable *armed; /* struct probe_group to the broker's id. Probes outlast an exec. */
 };
 
 struct probes *probes_new(uint32_t key)
 {
     struct probes *probes = g_new(struct probes, 1);
-    *probes = (struct probes){key, g_hash_table_new(NULL, NULL)};
+    *probes = (struct probes){key, .armed = g_hash_table_new(NULL, NULL)};
     return probes;
 }
 
@@ -69,12 +70,21 @@ static uint32_t arm(const struct probes *probes, struct traced *traced,
     return id;
 }
 
+static bool is_wanted(const struct traced *traced, const struct probe_group *group)
+{
+    const struct collector *collector = group->collector;
+    if (traced->process->return_probes_kill && g_str_has_suffix(group->program, "_return"))
+        return false;
+    if (!collector)
+        return true;
+    void *state = traced->states[collector->family];
+    return state && (!group->condition || collector->wants(state, group->condition));
+}
+
 static bool update_group(struct probes *probes, struct traced *traced,
                          const struct mapping *mapping, const struct probe_group *group)
 {
-    const struct collector *collector = group->collector;
-    bool wanted =
-        !group->condition || collector->wants(traced->states[collector->family], group->condition);
+    bool wanted = is_wanted(traced, group);
     void *id;
     if (wanted == g_hash_table_lookup_extended(probes->armed, group, NULL, &id))
         return false;
@@ -124,10 +134,13 @@ static void start_sampler(const struct probes *probes, struct traced *traced,
     }
 }
 
-void probes_start_samplers(const struct probes *probes, struct traced *traced)
+void probes_start_samplers(struct probes *probes, struct traced *traced)
 {
     FOR_EACH_COLLECTOR (traced->engine, family) {
-        if (traced->engine->collectors[family]->sampler)
-            start_sampler(probes, traced, traced->engine->collectors[family]);
+        const struct collector *collector = traced->engine->collectors[family];
+        if (collector->sampler && traced->states[family] && !probes->sampled[family]) {
+            start_sampler(probes, traced, collector);
+            probes->sampled[family] = true;
+        }
     }
 }

@@ -17,4 +17,4 @@ bool probes_update(struct probes *probes, struct traced *traced);
 
 /* Starts the collectors' samplers on every thread. New threads inherit them, also across an exec.
  */
-void probes_start_samplers(const struct probes *probes, struct traced *traced);
+void probes_start_samplers(struct probes *probes, struct traced *traced);

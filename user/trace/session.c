@@ -5,6 +5,7 @@
 #include "process/launcher.h"
 #include "process/procfs.h"
 #include "trace/ring.h"
+#include "trace/seccomp.h"
 #include "trace/tree.h"
 #include "trace/writer.h"
 
@@ -34,6 +35,7 @@ struct session {
     int64_t tended_ns;
     int64_t checkpoint_ns;
     enum profile_checkpoint checkpoint_due;
+    unsigned advised;
     bool cut_short;
 };
 
@@ -53,7 +55,11 @@ static uint32_t choose_rule_bucket_count(void)
 static void start_engine(struct session *session)
 {
     struct engine *engine = &session->engine;
-    engine->host = (struct host){.objects = objects_new(), .cgroups = cgroups_new()};
+    engine->host = (struct host){.objects = objects_new(),
+                                 .cgroups = cgroups_new(),
+                                 .attached = !session->options.command,
+                                 .advice = notes_new()};
+    engine->seccomp_sees_returns = seccomp_sees_returns();
     engine->paths = paths_new();
     engine->plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)plan_free);
     engine->notes = notes_new();
@@ -61,6 +67,7 @@ static void start_engine(struct session *session)
     for (const struct collector_run *run = session->options.collectors; run->collector; run++) {
         engine->collectors[run->collector->family] = run->collector;
         engine->collector_runs[run->collector->family] = run->state;
+        engine->in_reserve[run->collector->family] = run->in_reserve;
         g_strlcat(names, *names ? "," : "", sizeof(session->settings.collectors));
         g_strlcat(names, run->collector->name, sizeof(session->settings.collectors));
     }
@@ -132,7 +139,8 @@ struct session *session_open(const struct session_options *options, GError **err
     session->events = -1;
     start_engine(session);
     session->tree = tree_new(&session->engine, options->follow, (struct drainer){drain, session});
-    session->writer = writer_new(options->output, options->owner, options->with_source);
+    session->writer = writer_new(options->output, options->owner, options->with_source,
+                                 options->debug_dirs, options->suppressions);
     if (!connect_kernel(session, error) || !start_collectors(session, error)) {
         session_close(session);
         return NULL;
@@ -149,6 +157,7 @@ void session_close(struct session *session)
     writer_free(session->writer);
     tree_free(session->tree);
     g_ptr_array_unref(engine->notes);
+    g_ptr_array_unref(engine->host.advice);
     g_hash_table_unref(engine->plans);
     paths_free(engine->paths);
     cgroups_free(engine->host.cgroups);
@@ -204,6 +213,16 @@ bool session_attach(struct session *session, pid_t pid, GError **error)
     return true;
 }
 
+/* Without those in reserve. */
+static const char *name_collectors(const struct session *session, struct profile *profile)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (const struct collector_run *run = session->options.collectors; run->collector; run++)
+        if (!run->in_reserve)
+            g_string_append_printf(names, "%s%s", names->len ? "," : "", run->collector->name);
+    return profile_text(profile, names->str);
+}
+
 void session_describe_host(struct profile *profile, struct profile_run *run)
 {
     struct utsname system;
@@ -225,7 +244,7 @@ static struct snapshot *take_snapshot(struct session *session, enum profile_chec
     struct profile_run *run = profile_add_run(profile);
     session_describe_host(profile, run);
     run->command = profile_text(profile, session->options.command);
-    run->collectors = profile_text(profile, session->settings.collectors);
+    run->collectors = name_collectors(session, profile);
     run->attach_method = session->settings.method == ATTACH_MULTI ? "uprobe_multi" : "perf";
     run->start_unix_ns = session->start_unix_ns;
     run->duration_ns = elapsed(session);
@@ -297,6 +316,12 @@ void session_checkpoint(struct session *session, enum profile_checkpoint reason)
 GError *session_take_checkpoint_error(struct session *session)
 {
     return writer_take_error(session->writer);
+}
+
+const char *session_take_advice(struct session *session)
+{
+    const GPtrArray *advice = session->engine.host.advice;
+    return session->advised < advice->len ? advice->pdata[session->advised++] : NULL;
 }
 
 struct snapshot *session_peek(struct session *session)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "analysis/suppressions.h"
 #include "broker/wire.h"
 #include "process/holds.h"
 #include "profile/file.h"
@@ -26,7 +27,9 @@ struct session_options {
     const char *output;
     struct file_owner owner;
     bool with_source;
-    int64_t checkpoint_interval_ns; /* 0 for none */
+    const char *const *debug_dirs;           /* ends in NULL; may be NULL */
+    const struct suppressions *suppressions; /* may be NULL */
+    int64_t checkpoint_interval_ns;          /* 0 for none */
 };
 
 struct session_progress {
@@ -55,6 +58,9 @@ void session_serve_hold(struct session *session, const struct hold *hold);
 void session_checkpoint(struct session *session, enum profile_checkpoint reason);
 /* Why the last checkpoint failed, once, for the caller to free; else NULL. */
 GError *session_take_checkpoint_error(struct session *session);
+
+/* What the user should know now, each sentence once; else NULL. */
+const char *session_take_advice(struct session *session);
 
 /* The figures so far, for the caller to finish, on any thread, before the session is closed. */
 struct snapshot *session_peek(struct session *session);

@@ -1,6 +1,7 @@
 #include "trace/target.h"
 
 #include "base/error.h"
+#include "trace/seccomp.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -37,7 +38,6 @@ void target_activate(struct target *target)
     if (!target->borrows)
         target_anchor_probes(target, false);
     target_update(target);
-    probes_start_samplers(target->probes, target->traced);
     __atomic_store_n(&target->slot->active, true, __ATOMIC_RELEASE);
 }
 
@@ -68,8 +68,19 @@ bool target_update(struct target *target)
             target->slot->loader_state = plan->loader_state + mapping->bias;
     }
     target->slot->rules_salt = stacks_salt(traced->stacks);
+    if (traced->engine->seccomp_sees_returns && seccomp_is_filtered(process_id(process))) {
+        process->return_probes_kill = true;
+        process_note(process, "It runs under seccomp, where a return probe would kill it on this "
+                              "kernel, so it has none. Linux 6.12.14 and 6.13.3 have the fix.");
+    }
     traced_inspect(traced, false);
-    return probes_update(target->probes, traced);
+    FOR_EACH_COLLECTOR (traced->engine, family) {
+        if (process->wants_stand_in && !traced->states[family])
+            traced_begin(traced, family);
+    }
+    bool armed = probes_update(target->probes, traced);
+    probes_start_samplers(target->probes, traced);
+    return armed;
 }
 
 void target_count_losses(struct target *target, uint32_t losses, int64_t time_ns)

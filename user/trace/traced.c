@@ -1,26 +1,39 @@
 #include "trace/traced.h"
 
 #include "base/clock.h"
-
 #include "process/memory.h"
+
+/* One that is in reserve has no state until it begins. */
+#define FOR_EACH_BEGUN(traced, family)                                                             \
+    FOR_EACH_COLLECTOR ((traced)->engine, family)                                                  \
+        if ((traced)->states[family])
+
+void traced_begin(struct traced *traced, enum record_family family)
+{
+    struct engine *engine = traced->engine;
+    struct collector_context context = {traced->process, traced->stacks, engine->paths,
+                                        engine->broker, traced->key};
+    traced->states[family] =
+        engine->collectors[family]->begin(engine->collector_runs[family], &context);
+}
 
 struct traced *traced_new(struct engine *engine, struct process *process, uint32_t key)
 {
     struct traced *traced = g_new0(struct traced, 1);
     traced->engine = engine;
     traced->process = process;
+    traced->key = key;
     traced->stacks = stacks_new(process, engine->paths, engine->rules);
-    struct collector_context context = {process, traced->stacks, engine->paths, engine->broker,
-                                        key};
-    FOR_EACH_COLLECTOR (engine, family)
-        traced->states[family] =
-            engine->collectors[family]->begin(engine->collector_runs[family], &context);
+    FOR_EACH_COLLECTOR (engine, family) {
+        if (!engine->in_reserve[family])
+            traced_begin(traced, family);
+    }
     return traced;
 }
 
 void traced_end(struct traced *traced, enum profile_ending ending, int64_t time_ns)
 {
-    FOR_EACH_COLLECTOR (traced->engine, family) {
+    FOR_EACH_BEGUN (traced, family) {
         if (traced->engine->collectors[family]->end)
             traced->engine->collectors[family]->end(traced->states[family]);
     }
@@ -30,7 +43,7 @@ void traced_end(struct traced *traced, enum profile_ending ending, int64_t time_
 
 void traced_free(struct traced *traced)
 {
-    FOR_EACH_COLLECTOR (traced->engine, family)
+    FOR_EACH_BEGUN (traced, family)
         traced->engine->collectors[family]->release(traced->states[family]);
     g_clear_pointer(&traced->stacks, stacks_free);
     process_free(traced->process);
@@ -41,7 +54,7 @@ static void update_resident(struct traced *traced, int64_t time_ns, struct resid
 {
     if (!resident_update(&traced->process->resident, time_ns, bytes))
         return;
-    FOR_EACH_COLLECTOR (traced->engine, family) {
+    FOR_EACH_BEGUN (traced, family) {
         if (traced->engine->collectors[family]->resident_peak)
             traced->engine->collectors[family]->resident_peak(traced->states[family]);
     }
@@ -56,10 +69,13 @@ static struct resident_bytes bytes_of(const struct resident_record *record)
 
 void traced_record(struct traced *traced, const struct record *record, int64_t time_ns)
 {
-    if (record->family != FAMILY_ENGINE)
-        traced->engine->collectors[record->family]->record(traced->states[record->family], record,
-                                                           time_ns);
-    else if (record->type == RECORD_RESIDENT)
+    if (record->family != FAMILY_ENGINE) {
+        if (traced->states[record->family])
+            traced->engine->collectors[record->family]->record(traced->states[record->family],
+                                                               record, time_ns);
+        return;
+    }
+    if (record->type == RECORD_RESIDENT)
         update_resident(traced, time_ns, bytes_of((const struct resident_record *)record));
     else if (record->type == RECORD_STACK_REST)
         stacks_finish_walk(traced->stacks, (const struct stack_rest_record *)record);
@@ -71,7 +87,7 @@ void traced_record(struct traced *traced, const struct record *record, int64_t t
 void traced_lose(struct traced *traced, uint32_t records, int64_t time_ns)
 {
     traced->process->lost_records += records;
-    FOR_EACH_COLLECTOR (traced->engine, family) {
+    FOR_EACH_BEGUN (traced, family) {
         if (traced->engine->collectors[family]->lost)
             traced->engine->collectors[family]->lost(traced->states[family], time_ns);
     }
@@ -93,7 +109,7 @@ void traced_inspect(struct traced *traced, bool last)
 {
     struct process *process = traced->process;
     cpu_series_read(&process->cpu, process->pid, host_time(process->host, monotonic_ns()));
-    FOR_EACH_COLLECTOR (traced->engine, family) {
+    FOR_EACH_BEGUN (traced, family) {
         if (traced->engine->collectors[family]->inspect)
             traced->engine->collectors[family]->inspect(traced->states[family], last);
     }
@@ -101,7 +117,7 @@ void traced_inspect(struct traced *traced, bool last)
 
 void traced_examine(struct traced *traced, const struct pause *pause)
 {
-    FOR_EACH_COLLECTOR (traced->engine, family) {
+    FOR_EACH_BEGUN (traced, family) {
         if (traced->engine->collectors[family]->examine && !traced->hidden)
             traced->engine->collectors[family]->examine(traced->states[family], pause);
     }
@@ -113,6 +129,6 @@ void traced_store(struct traced *traced, struct snapshot *snapshot, struct profi
     struct profile_process *stored = profile_add_process(profile, run);
     process_store(traced->process, run->duration_ns, profile, stored);
     run->lost_records += stored->lost_records;
-    FOR_EACH_COLLECTOR (traced->engine, family)
+    FOR_EACH_BEGUN (traced, family)
         traced->engine->collectors[family]->store(traced->states[family], snapshot, stored);
 }

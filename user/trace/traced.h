@@ -6,6 +6,7 @@
 struct traced {
     struct engine *engine;
     struct process *process;
+    uint32_t key;
     struct stacks *stacks;      /* NULL once it has ended */
     void *states[FAMILY_COUNT]; /* the collectors' */
     bool hidden;                /* memtrace's own child, before it becomes the command */
@@ -13,6 +14,8 @@ struct traced {
 
 /* Takes over `process`. */
 struct traced *traced_new(struct engine *engine, struct process *process, uint32_t key);
+/* For a collector that is in reserve. */
+void traced_begin(struct traced *traced, enum record_family family);
 void traced_end(struct traced *traced, enum profile_ending ending, int64_t time_ns);
 void traced_free(struct traced *traced);
 

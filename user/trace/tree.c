@@ -363,8 +363,8 @@ static void close_target(struct tree *tree, struct target *target, const struct 
         threads_refresh(&target->traced->process->threads, target->pid);
         take_last_look(tree, target);
         traced_examine(target->traced, pause);
+        target->traced->process->end_ns = now(tree);
     }
-    end_program(target, ENDING_RUNNING, now(tree));
     remove_target(tree, target);
 }
 
@@ -382,6 +382,12 @@ void tree_close(struct tree *tree, int64_t max_pause_ns, const char *no_pause)
         if (find_by_key(tree, key))
             close_target(tree, find_by_key(tree, key), &pause);
         pauser_free(pauser);
+    }
+    /* Collectors may take their time over an end, so it comes after all have been let go. */
+    for (unsigned i = 0; i < tree->traced->len; i++) {
+        struct traced *traced = tree->traced->pdata[i];
+        if (traced->stacks)
+            traced_end(traced, ENDING_RUNNING, traced->process->end_ns);
     }
 }
 

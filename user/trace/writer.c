@@ -1,5 +1,7 @@
 #include "trace/writer.h"
 
+#include "analysis/keepers.h"
+
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -8,6 +10,7 @@ struct writer {
     struct file_owner owner;
     struct symbolizer *symbolizer;
     struct excerpts *excerpts;
+    const struct suppressions *suppressions;
 
     GThread *thread;
     int working; /* until it drops, the symbolizer and the two below are the thread's */
@@ -15,12 +18,14 @@ struct writer {
     GError *error;
 };
 
-struct writer *writer_new(const char *path, struct file_owner owner, bool with_source)
+struct writer *writer_new(const char *path, struct file_owner owner, bool with_source,
+                          const char *const *debug_dirs, const struct suppressions *suppressions)
 {
     struct writer *writer = g_new0(struct writer, 1);
     writer->path = path;
     writer->owner = owner;
-    writer->symbolizer = symbolizer_new(NULL);
+    writer->symbolizer = symbolizer_new(debug_dirs);
+    writer->suppressions = suppressions;
     writer->excerpts = with_source ? excerpts_new() : NULL;
     return writer;
 }
@@ -39,13 +44,21 @@ bool writer_is_busy(struct writer *writer)
     return g_atomic_int_get(&writer->working);
 }
 
+static struct profile *finish(const struct writer *writer, struct snapshot *snapshot)
+{
+    struct profile *profile = snapshot_finish(snapshot, writer->symbolizer, writer->excerpts);
+    keepers_assign(profile);
+    if (writer->suppressions)
+        suppressions_apply(writer->suppressions, profile);
+    return profile;
+}
+
 static void *write_checkpoint(void *argument)
 {
     struct writer *writer = argument;
     /* It inherits the tracing thread's priority, which it would take from the targets. */
     setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, getpid()));
-    g_autoptr(Profile) profile =
-        snapshot_finish(writer->snapshot, writer->symbolizer, writer->excerpts);
+    g_autoptr(Profile) profile = finish(writer, writer->snapshot);
     g_clear_error(&writer->error);
     profile_write(profile, writer->path, writer->owner, &writer->error);
     g_atomic_int_set(&writer->working, false);
@@ -71,6 +84,6 @@ bool writer_write(struct writer *writer, struct snapshot *snapshot, struct profi
                   GError **error)
 {
     g_clear_pointer(&writer->thread, g_thread_join);
-    *profile = snapshot_finish(snapshot, writer->symbolizer, writer->excerpts);
+    *profile = finish(writer, snapshot);
     return profile_write(*profile, writer->path, writer->owner, error);
 }

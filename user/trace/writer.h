@@ -1,13 +1,15 @@
 /* Finishes snapshots and writes them, on a thread of its own while tracing goes on. */
 #pragma once
 
+#include "analysis/suppressions.h"
 #include "profile/file.h"
 #include "trace/snapshot.h"
 
 struct writer;
 
 /* `path` must outlive it. `with_source`: store the text of source lines. */
-struct writer *writer_new(const char *path, struct file_owner owner, bool with_source);
+struct writer *writer_new(const char *path, struct file_owner owner, bool with_source,
+                          const char *const *debug_dirs, const struct suppressions *suppressions);
 void writer_free(struct writer *writer);
 
 bool writer_is_busy(struct writer *writer);

@@ -1,23 +1,8 @@
 #include "collect/heap/functions.h"
 
 #include "binary/syscalls.h"
+#include "collect/heap/allocators.h"
 #include "heap_records.h"
-
-static const struct {
-    const char *name;
-    enum heap_call call;
-    unsigned arguments;
-} allocators[] = {
-    {"malloc", CALL_MALLOC, 1},
-    {"calloc", CALL_CALLOC, 2},
-    {"realloc", CALL_REALLOC, 2},
-    {"reallocarray", CALL_REALLOCARRAY, 3},
-    {"posix_memalign", CALL_POSIX_MEMALIGN, 3},
-    {"aligned_alloc", CALL_MEMALIGN, 2},
-    {"memalign", CALL_MEMALIGN, 2},
-    {"valloc", CALL_MALLOC, 1},
-    {"pvalloc", CALL_MALLOC, 1},
-};
 
 static const struct {
     const char *name;
@@ -32,25 +17,95 @@ static bool find_into(struct plan *plan, const char *name, GArray *list, struct 
     return true;
 }
 
-static void plan_allocator(struct plan *plan, struct heap_functions *functions)
+static unsigned count_arguments(uint32_t call)
 {
-    struct probe_group *frees = plan_add_group(plan, "heap_free", 0);
-    struct probe_group *returns = plan_add_group(plan, "heap_return", 0);
-    struct probe_group *entries = plan_add_group(plan, "heap_enter", 0);
-    struct symbol function;
-    if (find_into(plan, "free", functions->own_mappings, &function)) {
-        struct probe_needs needs = {.arguments = 1};
-        group_add_probe(frees, placement_choose(plan->object, &function, needs).address, 0);
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(allocators); i++) {
-        if (!find_into(plan, allocators[i].name, functions->own_mappings, &function))
+    return MAX(MAX(CALL_POSITION(call, CALL_SIZE), CALL_POSITION(call, CALL_COUNT)),
+               MAX(CALL_POSITION(call, CALL_BLOCK), CALL_POSITION(call, CALL_RESULT)));
+}
+
+/* Releases are armed first and entries last, so that no block is recorded whose end is not. */
+static void plan_calls(struct plan *plan, const GArray *calls, struct heap_functions *functions)
+{
+    struct probe_group *frees = plan_add_group(plan, "heap_free", WHEN_UNGATED);
+    struct probe_group *returns = plan_add_group(plan, "heap_return", WHEN_UNGATED);
+    struct probe_group *entries = plan_add_group(plan, "heap_enter", WHEN_UNGATED);
+    for (unsigned i = 0; i < calls->len; i++) {
+        const struct allocator_function *function =
+            &g_array_index(calls, struct allocator_function, i);
+        if (functions_contain(functions->allocators, function->symbol.address))
             continue;
-        struct probe_needs needs = {allocators[i].arguments, .stack_pointer = true};
-        uint64_t address = placement_choose(plan->object, &function, needs).address;
-        group_add_probe(returns, address, 0);
-        group_add_probe(entries, address, allocators[i].call);
+        g_array_append_val(functions->allocators, function->symbol);
+        struct probe_needs needs = {count_arguments(function->call),
+                                    .stack_pointer = !function->frees};
+        uint64_t address = placement_choose(plan->object, &function->symbol, needs).address;
+        group_add_probe(function->frees ? frees : entries, address, function->call);
+        if (!function->frees)
+            group_add_probe(returns, address, 0);
     }
     functions->has_allocator = entries->probes->len;
+}
+
+/* Go moves its stacks, and takes a return probe's trampoline for corruption when it does. */
+static bool is_go_function(struct object *object, const char *name)
+{
+    struct symbol symbol;
+    return strchr(name, '.') && object_find_symbol(object, "runtime.main", &symbol);
+}
+
+static void find_named(struct object *object, const GArray *named, GArray *calls,
+                       struct heap_functions *functions)
+{
+    for (unsigned i = 0; i < named->len; i++) {
+        struct named_function *wanted = &g_array_index(named, struct named_function, i);
+        struct allocator_function function = {.call = wanted->call, wanted->frees};
+        if (!object_find_symbol(object, wanted->name, &function.symbol))
+            continue;
+        g_ptr_array_add(functions->named, wanted);
+        if (is_go_function(object, wanted->name))
+            g_ptr_array_add(functions->refused, wanted);
+        else
+            g_array_append_val(calls, function);
+    }
+}
+
+static bool plan_gate(struct plan *plan)
+{
+    static const struct {
+        const char *name;
+        enum heap_record_type type;
+    } signals[] = {{"memtrace_gate_released", HEAP_FREE},
+                   {"memtrace_gate_resizing", HEAP_RESIZING},
+                   {"memtrace_gate_allocated", HEAP_ALLOCATION}};
+    struct probe_group *group = plan_add_group(plan, "heap_gate", WHEN_GATED);
+    struct symbol function;
+    for (size_t i = 0;
+         i < G_N_ELEMENTS(signals) && object_find_symbol(plan->object, signals[i].name, &function);
+         i++)
+        group_add_probe(
+            group,
+            placement_choose(plan->object, &function, (struct probe_needs){.arguments = 4}).address,
+            signals[i].type);
+    return group->probes->len;
+}
+
+static void plan_allocator(struct plan *plan, const struct settings *settings,
+                           struct heap_functions *functions)
+{
+    struct allocators found = allocators_find(plan->object);
+    find_named(plan->object, settings->named, found.functions, functions);
+    plan_calls(plan, found.functions, functions);
+    g_array_unref(found.functions);
+
+    struct symbol symbol;
+    const char *path = object_path(plan->object);
+    functions->has_malloc = found.has_malloc;
+    functions->is_glibc = found.has_malloc &&
+                          object_find_symbol(plan->object, "__libc_malloc", &symbol) &&
+                          object_find_symbol(plan->object, "__libc_start_main", &symbol);
+    functions->is_allocator_library =
+        functions->has_allocator && g_regex_match_simple("/lib(je|tc|mi)malloc[^/]*$", path, 0, 0);
+    functions->has_special_calls = allocators_has_special_calls(plan->object);
+    functions->uses_slack = allocators_asks_for_sizes(plan->object);
 }
 
 static void probe_syscalls(struct plan *plan, struct probe_group *group,
@@ -69,11 +124,14 @@ static void probe_syscalls(struct plan *plan, struct probe_group *group,
  */
 static void plan_mappers(struct plan *plan, struct heap_functions *functions)
 {
-    struct probe_group *direct = plan_add_group(plan, "heap_mapped", 0);
+    struct probe_group *direct = plan_add_group(plan, "heap_mapped", WHILE_OPEN);
     struct symbol function;
     for (size_t i = 0; i < G_N_ELEMENTS(mappers); i++)
         if (find_into(plan, mappers[i].name, functions->mappers, &function))
             probe_syscalls(plan, direct, &function, mappers[i].type);
+    if (direct->probes->len && object_find_symbol(plan->object, "brk", &function))
+        probe_syscalls(plan, plan_add_group(plan, "heap_mapped", WHEN_UNGATED), &function,
+                       HEAP_BRK);
     if (!direct->probes->len || !object_find_symbol(plan->object, "syscall", &function))
         return;
     probe_syscalls(plan, plan_add_group(plan, "heap_mapped", WHEN_MMAP_IS_REWRITTEN), &function,
@@ -83,25 +141,39 @@ static void plan_mappers(struct plan *plan, struct heap_functions *functions)
                     placement_choose(plan->object, &function, needs).address, 0);
 }
 
-struct heap_functions *heap_functions_plan(struct plan *plan)
+struct heap_functions *heap_functions_plan(struct plan *plan, const struct settings *settings)
 {
     struct heap_functions *functions = g_new0(struct heap_functions, 1);
     functions->mappers = g_array_new(false, false, sizeof(struct symbol));
-    functions->own_mappings = g_array_new(false, false, sizeof(struct symbol));
-    plan_allocator(plan, functions);
+    functions->allocators = g_array_new(false, false, sizeof(struct symbol));
+    functions->thread_starters = g_array_new(false, false, sizeof(struct symbol));
+    functions->named = g_ptr_array_new();
+    functions->refused = g_ptr_array_new();
+    functions->is_gate = plan_gate(plan);
+    if (!functions->is_gate)
+        plan_allocator(plan, settings, functions);
     plan_mappers(plan, functions);
     struct symbol function;
-    find_into(plan, "pthread_create", functions->own_mappings, &function);
+    find_into(plan, "pthread_create", functions->thread_starters, &function);
     /* Every operator new and new[] at global scope, and nothing else, is mangled so. */
     functions->operators = object_functions(plan->object, "_Zn");
+    /* In a static program, a function that is there is one that it uses. */
+    bool is_static = functions->has_malloc && object_find_symbol(plan->object, "main", &function);
+    g_autoptr(GPtrArray) imports = object_imports(plan->object, "makecontext");
+    functions->switches_stacks =
+        imports->len || (is_static && object_find_symbol(plan->object, "makecontext", &function));
+    functions->uses_slack |= is_static;
     return functions;
 }
 
 void heap_functions_free(struct heap_functions *functions)
 {
     g_array_unref(functions->mappers);
-    g_array_unref(functions->own_mappings);
+    g_array_unref(functions->allocators);
+    g_array_unref(functions->thread_starters);
     g_array_unref(functions->operators);
+    g_ptr_array_unref(functions->named);
+    g_ptr_array_unref(functions->refused);
     g_free(functions);
 }
 

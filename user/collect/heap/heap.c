@@ -1,224 +1,266 @@
 #include "collect/heap/heap.h"
 
+#include "base/clock.h"
+#include "base/error.h"
 #include "base/units.h"
-#include "collect/heap/functions.h"
-#include "collect/heap/sites.h"
+#include "collect/heap/budget.h"
+#include "collect/heap/calls.h"
+#include "collect/heap/scan.h"
+#include "collect/heap/survey.h"
 #include "heap_records.h"
-#include "process/memory.h"
-#include "process/procfs.h"
 
+#include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+/* A launch has no limit, but says when it takes twice as long. */
+#define NOTABLE_SLOWDOWN_PERCENT 100
+
+struct run {
+    struct settings settings; /* first, for the options */
+    GHashTable *functions;    /* struct heap_functions by object */
+};
 
 struct heap {
-    GHashTable *functions; /* the run's: struct heap_functions by object */
-    struct collector_context context;
-    struct ledger *ledger;
-    struct sites *sites;
-    struct ranges *ranges;
-    bool has_allocator;
-    bool mmap_is_rewritten;
+    const struct run *run;
+    struct process *process;
+    struct calls calls;
+    struct survey survey;
+    struct budget budget;
+    struct scan scan;
+    int64_t closed_ns; /* PROFILE_UNKNOWN while its calls are traced */
 };
 
 static void *create(void)
 {
-    return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)heap_functions_free);
+    struct run *run = g_new(struct run, 1);
+    settings_init(&run->settings);
+    run->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)heap_functions_free);
+    return run;
 }
 
-static void destroy(void *run)
+static void destroy(void *state)
 {
-    g_hash_table_unref(run);
+    struct run *run = state;
+    g_hash_table_unref(run->functions);
+    settings_clear(&run->settings);
+    g_free(run);
 }
 
-static void plan_object(void *run, struct plan *plan)
+static bool prepare_command(void *run, GPtrArray *variables, GError **error)
 {
-    g_hash_table_insert(run, plan->object, heap_functions_plan(plan));
+    return settings_prepare_command(run, variables, error);
 }
 
-static void *begin(void *run, const struct collector_context *context)
+static const char *stand_in(void *run, bool attach)
 {
-    struct heap *heap = g_new0(struct heap, 1);
-    heap->functions = run;
-    heap->context = *context;
-    heap->ledger = ledger_new(context->process->blocks);
-    heap->sites = sites_new(heap->ledger, run, context);
-    heap->ranges = ranges_new(heap->ledger);
+    return settings_overhead_limit(run, attach) ? "pages" : NULL;
+}
+
+static bool start(void *run, struct broker *broker, GError **error)
+{
+    const struct settings *settings = run;
+    int map = broker_open_map(broker, "heap_settings", error);
+    if (map < 0)
+        return false;
+    struct heap_settings *shared = mmap(NULL, sizeof(*shared), PROT_WRITE, MAP_SHARED, map, 0);
+    int code = errno;
+    close(map);
+    if (shared == MAP_FAILED)
+        return fail_errno(error, code, "cannot map the heap collector's settings");
+    *shared = (struct heap_settings){settings->min_size, settings->sample_bytes};
+    munmap(shared, sizeof(*shared));
+    return true;
+}
+
+static void plan_object(void *state, struct plan *plan)
+{
+    struct run *run = state;
+    g_hash_table_insert(run->functions, plan->object, heap_functions_plan(plan, &run->settings));
+}
+
+static void *begin(void *state, const struct collector_context *context)
+{
+    const struct run *run = state;
+    struct heap *heap = g_new(struct heap, 1);
+    *heap = (struct heap){run, context->process, .closed_ns = PROFILE_UNKNOWN};
+    calls_init(&heap->calls, context, run->functions, run->settings.sample_bytes);
+    survey_init(&heap->survey);
+    budget_start(&heap->budget, heap->process, heap->process->start_ns);
     return heap;
 }
 
-static uint32_t find_site(struct heap *heap, enum site_kind kind, const struct record *header,
-                          const struct stack *stack)
+static bool is_open(const struct heap *heap)
 {
-    return sites_find(heap->sites, kind, stacks_path(heap->context.stacks, header->tid, stack));
-}
-
-static void handle_allocation(struct heap *heap, const struct heap_allocation *record,
-                              int64_t time_ns)
-{
-    /* Resizing to 0 bytes frees the block, and may give none back. */
-    bool failed = !record->address && record->size;
-    if (record->resized)
-        ledger_end_resize(heap->ledger, record->header.tid, !failed, time_ns);
-    if (failed)
-        ledger_fail(heap->ledger);
-    if (!record->address)
-        return;
-    struct block block = {
-        .address = record->address,
-        .size = record->size,
-        .weight = 1,
-        .site = find_site(heap, SITE_HEAP, &record->header, &record->stack),
-        .birth = block_birth(time_ns),
-    };
-    ledger_allocate(heap->ledger, &block, time_ns);
-    if (record->header.flags & ALLOCATION_RAISED_RESIDENT)
-        ledger_credit_resident_peak(heap->ledger, block.site, (int64_t)record->size);
-}
-
-static struct range range_of(uint64_t start, uint64_t size)
-{
-    return (struct range){start, start + size};
-}
-
-/* `owned`: whether it is anonymous memory, which belongs to the site that made the call. */
-static uint32_t add_mapping(struct heap *heap, const struct heap_mapping *record, uint64_t size,
-                            bool owned, bool fixed, struct caller caller)
-{
-    uint32_t site = owned && !(record->header.flags & MAPPING_BY_ALLOCATOR)
-                        ? find_site(heap, SITE_MMAP, &record->header, &record->stack)
-                        : NO_SITE;
-    if (site != NO_SITE)
-        ledger_count_mapping(heap->ledger, site, (int64_t)size);
-    ranges_map(heap->ranges, range_of(record->result, size), site, fixed, caller);
-    return site;
-}
-
-static void handle_mmap(struct heap *heap, const struct heap_mapping *record, struct caller caller)
-{
-    uint64_t size = record->arguments[1], flags = record->arguments[3];
-    uint32_t site =
-        add_mapping(heap, record, size, flags & MAP_ANONYMOUS, flags & MAP_FIXED, caller);
-    const struct resident *resident = &heap->context.process->resident;
-    if (site != NO_SITE && flags & (MAP_POPULATE | MAP_LOCKED) && resident->now == resident->peak)
-        ledger_credit_resident_peak(heap->ledger, site, (int64_t)size);
-}
-
-static void handle_mremap(struct heap *heap, const struct heap_mapping *record,
-                          struct caller caller)
-{
-    uint64_t old = record->arguments[0], flags = record->arguments[3];
-    bool owned = ranges_site_at(heap->ranges, old) != NO_SITE;
-    if (!(flags & MREMAP_DONTUNMAP))
-        ranges_unmap(heap->ranges, range_of(old, record->arguments[1]), caller);
-    add_mapping(heap, record, record->arguments[2], owned, flags & MREMAP_FIXED, caller);
+    return heap->closed_ns == PROFILE_UNKNOWN;
 }
 
 static void handle_record(void *state, const struct record *record, int64_t time_ns)
 {
     struct heap *heap = state;
-    const struct heap_release *release = (const struct heap_release *)record;
-    const struct heap_mapping *mapping = (const struct heap_mapping *)record;
-    struct caller caller = {record->tid, time_ns};
-    switch (record->type) {
-    case HEAP_FREE:
-        ledger_release(heap->ledger, release->address, time_ns);
-        break;
-    case HEAP_RESIZING:
-        ledger_begin_resize(heap->ledger, record->tid, release->address);
-        break;
-    case HEAP_ALLOCATION:
-        handle_allocation(heap, (const struct heap_allocation *)record, time_ns);
-        break;
-    case HEAP_MMAP:
-        handle_mmap(heap, mapping, caller);
-        break;
-    case HEAP_MUNMAP:
-        ranges_unmap(heap->ranges, range_of(mapping->arguments[0], mapping->arguments[1]), caller);
-        break;
-    case HEAP_MREMAP:
-        handle_mremap(heap, mapping, caller);
-    }
+    if (record->type == HEAP_COST)
+        heap->budget.cost_ns += (int64_t)((const struct heap_cost *)record)->ns;
+    else if (is_open(heap))
+        calls_record(&heap->calls, record, time_ns);
 }
 
-/* Some unmaps went unseen between the rewriting and memtrace's noticing it. */
-static void forget_unmapped(struct heap *heap)
+/* What it holds now may be freed unseen. */
+static void close_trace(struct heap *heap, int64_t time_ns, const char *reason)
 {
-    g_autofree char *maps = procfs_read(process_id(heap->context.process), "maps");
-    uint64_t end = 0;
-    struct region region;
-    for (char *cursor = maps; mappings_next_region(&cursor, &region); end = region.end)
-        ranges_forget(heap->ranges, (struct range){end, region.start});
+    heap->closed_ns = time_ns;
+    heap->process->wants_stand_in = true;
+    ledger_lose(heap->calls.ledger, time_ns);
+    ledger_close(heap->calls.ledger);
+    blocks_forget_all(heap->process->blocks);
+    scan_refuse(&heap->scan, "its heap was not traced to the end");
+    process_note(heap->process, "Its heap was traced only until %s, since %s.",
+                 units_duration(time_ns).text, reason);
+    host_advise(heap->process->host, "stopped tracing the heap of process %d, since %s",
+                heap->process->pid, reason);
+}
+
+static void watch_cost(struct heap *heap, int64_t time_ns)
+{
+    const struct process *process = heap->process;
+    const struct settings *settings = &heap->run->settings;
+    int64_t limit = settings_overhead_limit(settings, process->host->attached);
+    int64_t slowdown = budget_slowdown(&heap->budget, process, time_ns);
+    if (limit && slowdown > limit) {
+        g_autofree char *reason =
+            g_strdup_printf("the probes slowed it by about %" G_GINT64_FORMAT
+                            "%%, more than the %" G_GINT64_FORMAT "%% of --max-overhead. "
+                            "Page faults are sampled from then on; --exact keeps the probes",
+                            slowdown, limit);
+        close_trace(heap, time_ns, reason);
+    } else if (!limit && !settings->exact && slowdown > NOTABLE_SLOWDOWN_PERCENT) {
+        host_advise(process->host,
+                    "the program allocates so often that it runs at less than half its speed; %s "
+                    "far cheaper",
+                    settings->sample_bytes ? "--collect pages is"
+                                           : "--sample and --collect pages are");
+    }
 }
 
 static void inspect(void *state, bool last)
 {
     struct heap *heap = state;
-    const struct process *process = heap->context.process;
-    for (unsigned i = 0; i < process->mappings.all->len; i++) {
-        const struct mapping *mapping = &g_array_index(process->mappings.all, struct mapping, i);
-        const struct heap_functions *functions =
-            g_hash_table_lookup(heap->functions, mapping->object);
-        if (!functions)
-            continue;
-        heap->has_allocator |= functions->has_allocator;
-        for (unsigned j = 0; j < functions->mappers->len && !heap->mmap_is_rewritten; j++)
-            heap->mmap_is_rewritten = !memory_has_original_code(
-                process, mapping, g_array_index(functions->mappers, struct symbol, j).address);
-    }
-    if (last && heap->mmap_is_rewritten)
-        forget_unmapped(heap);
+    if (!is_open(heap))
+        return;
+    int64_t time_ns = host_time(heap->process->host, monotonic_ns());
+    survey_update(&heap->survey, heap->process, heap->run->functions, &heap->run->settings);
+    if (last && heap->survey.mmap_is_rewritten)
+        calls_forget_unmapped(&heap->calls);
+    if (heap->process->return_probes_kill && !heap->survey.gated)
+        close_trace(heap, time_ns, "a return probe would kill it under its seccomp filter");
+    else if (!last)
+        watch_cost(heap, time_ns);
+    habits_prune(heap->calls.habits, &heap->process->threads);
 }
 
 static bool wants(void *state, int condition)
 {
-    return condition == WHEN_MMAP_IS_REWRITTEN && ((struct heap *)state)->mmap_is_rewritten;
+    const struct heap *heap = state;
+    const bool holds[] = {
+        [WHILE_OPEN] = true,
+        [WHEN_MMAP_IS_REWRITTEN] = heap->survey.mmap_is_rewritten,
+        [WHEN_GATED] = heap->survey.gated,
+        [WHEN_UNGATED] = !heap->survey.gated,
+    };
+    return is_open(heap) && holds[condition];
+}
+
+/* What else may lie in the allocator's memory, which must then count as a root. NULL if nothing. */
+static const char *find_unknown_memory(const struct heap *heap)
+{
+    const struct settings *settings = &heap->run->settings;
+    const struct ledger *ledger = heap->calls.ledger;
+    if (heap->process->origin != ORIGIN_EXEC)
+        return heap->process->origin == ORIGIN_FORK ? "memory that it inherited"
+                                                    : "memory older than the trace";
+    if (settings->sample_bytes || settings->min_size)
+        return settings->sample_bytes ? "memory that was not sampled"
+                                      : "the blocks below --min-size";
+    if (ledger_doubtful_until(ledger) >= 0)
+        return "the blocks whose records were lost";
+    if (g_hash_table_size(heap->survey.named))
+        return "the memory of the allocator that was named";
+    if (habits_unmatched_frees(heap->calls.habits) || ledger_unseen_releases(ledger))
+        return "the blocks of an allocator function that is not traced";
+    return ledger_is_resizing(ledger) ? "a block that was being resized" : NULL;
+}
+
+static void examine(void *state, const struct pause *pause)
+{
+    struct heap *heap = state;
+    const struct calls *calls = &heap->calls;
+    if (!is_open(heap))
+        return;
+    if (!heap->survey.has_allocator || pause->failure) {
+        scan_refuse(&heap->scan, pause->failure ? pause->failure : "no allocator was found in it");
+        return;
+    }
+    const char *unknown = find_unknown_memory(heap);
+    struct arenas arenas = {calls->ranges, calls->lowest_block, calls->own_break, !unknown};
+    heap->scan.lower_bound =
+        !unknown && calls->own_break ? "the memory that it took with sbrk" : unknown;
+    scan_take(&heap->scan, &calls->context, heap->run->functions, pause, &arenas);
 }
 
 static void resident_peak(void *state)
 {
-    ledger_mark_resident_peak(((struct heap *)state)->ledger);
+    struct heap *heap = state;
+    if (is_open(heap))
+        ledger_mark_resident_peak(heap->calls.ledger);
 }
 
 static void lost(void *state, int64_t time_ns)
 {
-    ledger_lose(((struct heap *)state)->ledger, time_ns);
+    ledger_lose(((struct heap *)state)->calls.ledger, time_ns);
 }
 
 static void end(void *state)
 {
     struct heap *heap = state;
-    ledger_close(heap->ledger);
-    g_clear_pointer(&heap->ranges, ranges_free);
+    scan_judge(&heap->scan, heap->process->blocks, ledger_doubtful_until(heap->calls.ledger));
+    ledger_close(heap->calls.ledger);
+    g_clear_pointer(&heap->calls.ranges, ranges_free);
 }
 
 static void store(void *state, struct snapshot *snapshot, struct profile_process *stored)
 {
     struct heap *heap = state;
+    const struct settings *settings = &heap->run->settings;
+    struct ledger *ledger = heap->calls.ledger;
     struct profile *profile = snapshot_profile(snapshot);
-    ledger_store(heap->ledger, profile_add_heap(stored));
-    sites_store(heap->sites, snapshot, stored->heap);
-    if (!heap->has_allocator) {
-        stored->heap->estimated = true;
-        notes_store_one(profile, stored->notes,
-                        "No allocator was found in it, as in a static program without symbols, so "
-                        "its heap is unknown, not empty.");
-    }
-    if (ledger_unseen_releases(heap->ledger) && !stored->lost_records)
+    struct profile_heap *figures = profile_add_heap(stored);
+    figures->min_size_bytes = settings->min_size;
+    figures->sample_bytes = settings->sample_bytes;
+    figures->closed_ns = heap->closed_ns;
+    ledger_store(ledger, is_open(heap) ? stored->end_ns : heap->closed_ns, figures);
+    figures->estimated |= settings->sample_bytes || !heap->survey.has_allocator;
+    sites_store(heap->calls.sites, snapshot, figures);
+    habits_store(heap->calls.habits, figures);
+    scan_store(&heap->scan, profile, stored);
+    survey_store(&heap->survey, settings, profile, stored);
+    if (settings->sample_bytes)
+        notes_store_one(profile, stored->notes, "Blocks under %s were sampled and scaled up.",
+                        units_bytes(settings->sample_bytes).text);
+    if (settings->min_size)
+        notes_store_one(profile, stored->notes, "Blocks under %s are left out of its heap figures.",
+                        units_bytes(settings->min_size).text);
+    if (ledger_unseen_releases(ledger) && !stored->lost_records)
         notes_store_one(profile, stored->notes,
                         "At least %s blocks were freed by a function that memtrace does not probe, "
                         "so its heap figures are too high.",
-                        units_count(ledger_unseen_releases(heap->ledger)).text);
-    if (heap->mmap_is_rewritten && stored->origin != ORIGIN_ATTACH)
-        notes_store_one(profile, stored->notes,
-                        "A library in it replaced mmap; mappings made just after that may be "
-                        "missing. The heap figures are not affected.");
+                        units_count(ledger_unseen_releases(ledger)).text);
 }
 
 static void release(void *state)
 {
     struct heap *heap = state;
-    g_clear_pointer(&heap->ranges, ranges_free);
-    sites_free(heap->sites);
-    ledger_free(heap->ledger);
+    scan_clear(&heap->scan);
+    survey_clear(&heap->survey);
+    calls_clear(&heap->calls);
     g_free(heap);
 }
 
@@ -227,12 +269,17 @@ const struct collector heap_collector = {
     .family = FAMILY_HEAP,
     .create = create,
     .destroy = destroy,
+    .options = settings_options,
+    .prepare_command = prepare_command,
+    .stand_in = stand_in,
+    .start = start,
     .plan = plan_object,
     .begin = begin,
     .record = handle_record,
     .store = store,
     .release = release,
     .inspect = inspect,
+    .examine = examine,
     .wants = wants,
     .resident_peak = resident_peak,
     .lost = lost,

@@ -1,6 +1,9 @@
 #include "collect/heap/ledger.h"
 
+#include "collect/heap/history.h"
 #include "process/series.h"
+
+#include <math.h>
 
 #define SIZE_BINS 46 /* a block's size has 44 bits */
 
@@ -16,13 +19,18 @@ struct site {
     int64_t allocated_bytes;
     int64_t bytes;
     int64_t blocks;
-    /* Of those two, the part that is older than a loss. */
-    int64_t doubtful_bytes;
-    int64_t doubtful_blocks;
+    double variance; /* of `bytes`, from sampling */
     struct {
         uint64_t serial; /* if the peak's is newer, the site has not changed since that peak */
         int64_t bytes;
     } at_peak[PEAK_KINDS];
+    double peak_variance;
+    struct census {
+        int64_t doubtful_bytes; /* older than a loss */
+        int64_t doubtful_blocks;
+        int64_t first_birth; /* of the others */
+        double birth_bytes;  /* the sum of birth times size */
+    } census;
 };
 
 struct resize {
@@ -41,21 +49,23 @@ struct ledger {
     int64_t peak_time_ns;
     int64_t frees;
     int64_t failures;
-    int64_t unmatched_frees;
     int64_t unseen_releases;
-    uint64_t last_released;
+    int64_t now_ns;
     int64_t loss_time_ns; /* PROFILE_UNKNOWN if nothing was lost */
     struct profile_size_bin sizes[SIZE_BINS];
     struct series series;
+    struct history *history;
 };
 
-struct ledger *ledger_new(struct blocks *blocks)
+struct ledger *ledger_new(struct blocks *blocks, int64_t start_ns)
 {
     struct ledger *ledger = g_new0(struct ledger, 1);
     ledger->blocks = blocks;
     ledger->sites = g_array_new(false, false, sizeof(struct site));
     ledger->resizes = g_array_new(false, false, sizeof(struct resize));
     ledger->loss_time_ns = PROFILE_UNKNOWN;
+    ledger->now_ns = start_ns;
+    ledger->history = history_new(start_ns);
     series_init(&ledger->series);
     return ledger;
 }
@@ -64,6 +74,7 @@ void ledger_free(struct ledger *ledger)
 {
     g_array_unref(ledger->sites);
     g_array_unref(ledger->resizes);
+    history_free(ledger->history);
     series_clear(&ledger->series);
     g_free(ledger);
 }
@@ -83,29 +94,44 @@ static struct site *settled_site(struct ledger *ledger, uint32_t index)
         if (site->at_peak[peak].serial != ledger->peak_serials[peak]) {
             site->at_peak[peak].serial = ledger->peak_serials[peak];
             site->at_peak[peak].bytes = site->bytes;
+            if (peak == PEAK_HEAP)
+                site->peak_variance = site->variance;
         }
     }
     return site;
 }
 
-static int64_t bytes_of(const struct block *block)
+void ledger_advance(struct ledger *ledger, int64_t time_ns)
 {
-    return (int64_t)block->size * block->weight;
+    ledger->now_ns = MAX(ledger->now_ns, time_ns);
 }
 
-static void remove_block(struct ledger *ledger, const struct block *block)
+static struct site *change_site(struct ledger *ledger, uint32_t index, int64_t bytes,
+                                int64_t blocks)
 {
-    struct site *site = settled_site(ledger, block->site);
-    site->bytes -= bytes_of(block);
-    site->blocks -= block->weight;
-    ledger->bytes -= bytes_of(block);
+    struct site *site = settled_site(ledger, index);
+    site->bytes += bytes;
+    site->blocks += blocks;
+    history_change(ledger->history, index, site->bytes, ledger->now_ns);
+    return site;
+}
+
+/* `sign` is 1 to add it, and -1 to remove it. */
+static struct site *count_block(struct ledger *ledger, const struct block *block, int sign)
+{
+    int64_t bytes = sign * block_bytes(block);
+    struct site *site = change_site(ledger, block->site, bytes, sign * block_weight(block));
+    if (block->weight_shift)
+        site->variance += (double)bytes * (double)(block_bytes(block) - (int64_t)block->size);
+    ledger->bytes += bytes;
+    return site;
 }
 
 static void put_block(struct ledger *ledger, const struct block *block)
 {
     struct block replaced;
     if (blocks_put(ledger->blocks, block, &replaced)) {
-        remove_block(ledger, &replaced);
+        count_block(ledger, &replaced, -1);
         ledger->unseen_releases++;
     }
 }
@@ -115,43 +141,37 @@ static unsigned size_bin(uint64_t size)
     return size <= 1 ? (unsigned)size : g_bit_storage(size - 1) + 1;
 }
 
-void ledger_allocate(struct ledger *ledger, const struct block *block, int64_t time_ns)
+void ledger_allocate(struct ledger *ledger, const struct block *block)
 {
     put_block(ledger, block);
-    int64_t bytes = bytes_of(block);
-    struct site *site = settled_site(ledger, block->site);
-    site->allocations += block->weight;
-    site->allocated_bytes += bytes;
-    site->blocks += block->weight;
-    site->bytes += bytes;
+    struct site *site = count_block(ledger, block, 1);
+    site->allocations += block_weight(block);
+    site->allocated_bytes += block_bytes(block);
     struct profile_size_bin *bin = &ledger->sizes[size_bin(block->size)];
-    bin->allocations += block->weight;
-    bin->bytes += bytes;
+    bin->allocations += block_weight(block);
+    bin->bytes += block_bytes(block);
 
-    ledger->bytes += bytes;
-    series_add(&ledger->series, time_ns, ledger->bytes);
+    series_add(&ledger->series, ledger->now_ns, ledger->bytes);
     if (ledger->bytes > ledger->peak_bytes) {
         ledger->peak_bytes = ledger->bytes;
-        ledger->peak_time_ns = time_ns;
+        ledger->peak_time_ns = ledger->now_ns;
         ledger->peak_serials[PEAK_HEAP]++;
     }
 }
 
-static void free_block(struct ledger *ledger, const struct block *block, int64_t time_ns)
+static void free_block(struct ledger *ledger, const struct block *block)
 {
-    remove_block(ledger, block);
-    ledger->frees += block->weight;
-    series_add(&ledger->series, time_ns, ledger->bytes);
+    count_block(ledger, block, -1);
+    ledger->frees += block_weight(block);
+    series_add(&ledger->series, ledger->now_ns, ledger->bytes);
 }
 
-void ledger_release(struct ledger *ledger, uint64_t address, int64_t time_ns)
+bool ledger_release(struct ledger *ledger, uint64_t address, struct block *released)
 {
-    struct block block;
-    if (blocks_take(ledger->blocks, address, &block))
-        free_block(ledger, &block, time_ns);
-    else if (address != ledger->last_released) /* a wrapper's free has called the real one */
-        ledger->unmatched_frees++;
-    ledger->last_released = address;
+    bool known = blocks_take(ledger->blocks, address, released);
+    if (known)
+        free_block(ledger, released);
+    return known;
 }
 
 void ledger_fail(struct ledger *ledger)
@@ -176,22 +196,26 @@ void ledger_begin_resize(struct ledger *ledger, uint32_t tid, uint64_t address)
     struct resize resize = {.tid = tid};
     struct block abandoned;
     if (take_resize(ledger, tid, &abandoned) && abandoned.address)
-        remove_block(ledger, &abandoned);
+        count_block(ledger, &abandoned, -1);
     blocks_take(ledger->blocks, address, &resize.block);
     g_array_append_val(ledger->resizes, resize);
 }
 
-void ledger_end_resize(struct ledger *ledger, uint32_t tid, bool released, int64_t time_ns)
+struct block ledger_end_resize(struct ledger *ledger, uint32_t tid, bool released)
 {
-    struct block block;
-    if (!take_resize(ledger, tid, &block))
-        return;
-    if (!block.address)
-        ledger->unmatched_frees += released;
-    else if (released)
-        free_block(ledger, &block, time_ns);
+    struct block block = {0};
+    if (!take_resize(ledger, tid, &block) || !block.address)
+        return block;
+    if (released)
+        free_block(ledger, &block);
     else
         put_block(ledger, &block);
+    return block;
+}
+
+bool ledger_is_resizing(const struct ledger *ledger)
+{
+    return ledger->resizes->len;
 }
 
 void ledger_count_mapping(struct ledger *ledger, uint32_t site, int64_t bytes)
@@ -203,9 +227,7 @@ void ledger_count_mapping(struct ledger *ledger, uint32_t site, int64_t bytes)
 
 void ledger_change_mapped(struct ledger *ledger, uint32_t site, int64_t bytes, int64_t pieces)
 {
-    struct site *changed = settled_site(ledger, site);
-    changed->bytes += bytes;
-    changed->blocks += pieces;
+    change_site(ledger, site, bytes, pieces);
 }
 
 void ledger_mark_resident_peak(struct ledger *ledger)
@@ -228,54 +250,85 @@ int64_t ledger_unseen_releases(const struct ledger *ledger)
     return ledger->unseen_releases;
 }
 
-static void doubt(struct ledger *ledger, const struct block *block)
+int64_t ledger_doubtful_until(const struct ledger *ledger)
 {
-    if (!block->address || block->birth > block_birth(ledger->loss_time_ns))
-        return;
-    struct site *site = &g_array_index(ledger->sites, struct site, block->site);
-    site->doubtful_bytes += bytes_of(block);
-    site->doubtful_blocks += block->weight;
+    return ledger->loss_time_ns == PROFILE_UNKNOWN ? -1
+                                                   : (int64_t)block_birth(ledger->loss_time_ns);
 }
 
-static void count_doubtful(struct ledger *ledger)
+static void enter_in_census(struct ledger *ledger, const struct block *block)
 {
-    if (ledger->loss_time_ns == PROFILE_UNKNOWN || !ledger->blocks)
+    struct census *census = &g_array_index(ledger->sites, struct site, block->site).census;
+    if (block->birth <= ledger_doubtful_until(ledger)) {
+        census->doubtful_bytes += block_bytes(block);
+        census->doubtful_blocks += block_weight(block);
+    } else {
+        census->first_birth = MIN(census->first_birth, block->birth);
+        census->birth_bytes += (double)block->birth * (double)block_bytes(block);
+    }
+}
+
+static void take_census(struct ledger *ledger)
+{
+    if (!ledger->blocks)
         return;
     for (unsigned i = 0; i < ledger->sites->len; i++) {
-        /* Mappings keep no birth time, so all of them are in doubt. */
         struct site *site = &g_array_index(ledger->sites, struct site, i);
-        site->doubtful_bytes = site->kind == SITE_MMAP ? site->bytes : 0;
-        site->doubtful_blocks = site->kind == SITE_MMAP ? site->blocks : 0;
+        site->census = (struct census){.first_birth = INT64_MAX};
+        /* Mappings keep no birth time, so a loss puts all of them in doubt. */
+        if (site->kind == SITE_MMAP && ledger->loss_time_ns != PROFILE_UNKNOWN) {
+            site->census.doubtful_bytes = site->bytes;
+            site->census.doubtful_blocks = site->blocks;
+        }
     }
     struct block_cursor cursor = {0};
     for (const struct block *block; (block = blocks_next(ledger->blocks, &cursor));)
-        doubt(ledger, block);
-    for (unsigned i = 0; i < ledger->resizes->len; i++)
-        doubt(ledger, &g_array_index(ledger->resizes, struct resize, i).block);
+        enter_in_census(ledger, block);
+    for (unsigned i = 0; i < ledger->resizes->len; i++) {
+        const struct block *block = &g_array_index(ledger->resizes, struct resize, i).block;
+        if (block->address)
+            enter_in_census(ledger, block);
+    }
 }
 
 void ledger_close(struct ledger *ledger)
 {
-    count_doubtful(ledger);
+    take_census(ledger);
     ledger->blocks = NULL;
 }
 
-static void store_site(const struct site *site, struct profile_heap *heap)
+static int64_t age(double birth, int64_t end_ns)
 {
+    return MAX(end_ns - (int64_t)(birth * (1 << BLOCK_BIRTH_SHIFT)), 0);
+}
+
+static int64_t error_of(double variance)
+{
+    return llround(sqrt(MAX(variance, 0)));
+}
+
+static void store_site(const struct site *site, int64_t end_ns, struct profile_heap *heap)
+{
+    const struct census *census = &site->census;
+    int64_t live_bytes = site->bytes - census->doubtful_bytes;
+    bool has_age = site->kind == SITE_HEAP && live_bytes > 0;
     struct profile_site stored = {
         .kind = site->kind,
         .allocations = site->allocations,
         .allocated_bytes = site->allocated_bytes,
         .peak_bytes = site->at_peak[PEAK_HEAP].bytes,
         .rss_peak_bytes = site->at_peak[PEAK_RESIDENT].bytes,
-        .live_bytes = site->bytes - site->doubtful_bytes,
-        .live_blocks = site->blocks - site->doubtful_blocks,
-        .unknown_bytes = site->doubtful_bytes,
+        .live_bytes = live_bytes,
+        .live_blocks = site->blocks - census->doubtful_blocks,
+        .unknown_bytes = census->doubtful_bytes,
         .lost_bytes = PROFILE_UNKNOWN,
         .lost_blocks = PROFILE_UNKNOWN,
         .indirect_bytes = PROFILE_UNKNOWN,
-        .oldest_age_ns = PROFILE_UNKNOWN,
-        .mean_age_ns = PROFILE_UNKNOWN,
+        .oldest_age_ns = has_age ? age((double)census->first_birth, end_ns) : PROFILE_UNKNOWN,
+        .mean_age_ns =
+            has_age ? age(census->birth_bytes / (double)live_bytes, end_ns) : PROFILE_UNKNOWN,
+        .peak_error_bytes = error_of(site->peak_variance),
+        .live_error_bytes = live_bytes ? error_of(site->variance) : 0,
     };
     g_array_append_val(heap->sites, stored);
     if (site->kind == SITE_HEAP) {
@@ -287,17 +340,24 @@ static void store_site(const struct site *site, struct profile_heap *heap)
     }
 }
 
-void ledger_store(struct ledger *ledger, struct profile_heap *heap)
+void ledger_store(struct ledger *ledger, int64_t end_ns, struct profile_heap *heap)
 {
-    count_doubtful(ledger);
+    take_census(ledger);
     heap->estimated = ledger->loss_time_ns != PROFILE_UNKNOWN || ledger->unseen_releases;
     heap->frees = ledger->frees;
     heap->failed_allocations = ledger->failures;
-    heap->unmatched_frees = ledger->unmatched_frees;
     heap->peak_bytes = ledger->peak_bytes;
     heap->peak_time_ns = ledger->peak_time_ns;
-    for (unsigned i = 0; i < ledger->sites->len; i++)
-        store_site(settled_site(ledger, i), heap);
+    double peak_variance = 0, live_variance = 0;
+    for (unsigned i = 0; i < ledger->sites->len; i++) {
+        const struct site *site = settled_site(ledger, i);
+        store_site(site, end_ns, heap);
+        peak_variance += site->peak_variance;
+        live_variance += site->variance;
+    }
+    heap->peak_error_bytes = error_of(peak_variance);
+    heap->live_error_bytes = heap->live_bytes ? error_of(live_variance) : 0;
+    history_store(ledger->history, end_ns, heap);
     for (unsigned i = 0; i < SIZE_BINS; i++) {
         struct profile_size_bin bin = ledger->sizes[i];
         if (!bin.allocations)

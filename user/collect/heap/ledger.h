@@ -11,14 +11,18 @@
 struct ledger;
 
 /* `blocks` must be empty, and stay valid until ledger_close(). */
-struct ledger *ledger_new(struct blocks *blocks);
+struct ledger *ledger_new(struct blocks *blocks, int64_t start_ns);
 void ledger_free(struct ledger *ledger);
 
 /* Sites are numbered from 0, in the order in which they are added and stored. */
 uint32_t ledger_add_site(struct ledger *ledger, enum site_kind kind);
 
-void ledger_allocate(struct ledger *ledger, const struct block *block, int64_t time_ns);
-void ledger_release(struct ledger *ledger, uint64_t address, int64_t time_ns);
+/* The time of what follows. */
+void ledger_advance(struct ledger *ledger, int64_t time_ns);
+
+void ledger_allocate(struct ledger *ledger, const struct block *block);
+/* False if no block is known at that address. */
+bool ledger_release(struct ledger *ledger, uint64_t address, struct block *released);
 void ledger_fail(struct ledger *ledger);
 
 /*
@@ -26,7 +30,9 @@ void ledger_fail(struct ledger *ledger);
  * counts as held until the call ends.
  */
 void ledger_begin_resize(struct ledger *ledger, uint32_t tid, uint64_t address);
-void ledger_end_resize(struct ledger *ledger, uint32_t tid, bool released, int64_t time_ns);
+/* Returns the old block, whose address is 0 if it was not known. */
+struct block ledger_end_resize(struct ledger *ledger, uint32_t tid, bool released);
+bool ledger_is_resizing(const struct ledger *ledger);
 
 /* For SITE_MMAP. A new mapping, and then changes to what the site's mappings come to. */
 void ledger_count_mapping(struct ledger *ledger, uint32_t site, int64_t bytes);
@@ -38,10 +44,12 @@ void ledger_credit_resident_peak(struct ledger *ledger, uint32_t site, int64_t b
 
 /* Records were lost, so blocks that exist now may have been freed unseen. */
 void ledger_lose(struct ledger *ledger, int64_t time_ns);
+/* Those born until then, by block_birth(), are of unknown fate. Negative if nothing was lost. */
+int64_t ledger_doubtful_until(const struct ledger *ledger);
 /* Blocks whose address was allocated again with no release in between. */
 int64_t ledger_unseen_releases(const struct ledger *ledger);
 
 /* Lets go of the blocks. Only storing works after this. */
 void ledger_close(struct ledger *ledger);
 /* Leaves the sites' stacks for the caller to set. */
-void ledger_store(struct ledger *ledger, struct profile_heap *heap);
+void ledger_store(struct ledger *ledger, int64_t end_ns, struct profile_heap *heap);

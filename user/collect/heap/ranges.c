@@ -72,7 +72,7 @@ static const struct piece *first_in(const struct ranges *ranges, struct range ra
 
 static void account(struct ranges *ranges, struct piece piece, int sign)
 {
-    if (piece.site != NO_SITE)
+    if (is_site(piece.site))
         ledger_change_mapped(ranges->ledger, piece.site,
                              sign * (int64_t)(piece.range.end - piece.range.start), sign);
 }
@@ -157,4 +157,14 @@ uint32_t ranges_site_at(const struct ranges *ranges, uint64_t address)
 {
     const struct piece *piece = first_in(ranges, (struct range){address, address + 1});
     return piece ? piece->site : NO_SITE;
+}
+
+void ranges_list(const struct ranges *ranges, uint32_t site, GArray *list)
+{
+    for (GTreeNode *node = g_tree_node_first(ranges->pieces); node; node = g_tree_node_next(node)) {
+        const struct piece *piece = g_tree_node_key(node);
+        struct range pages = whole_pages(piece->range);
+        if (piece->site == site)
+            g_array_append_val(list, pages);
+    }
 }

@@ -9,15 +9,19 @@
 #pragma once
 
 #include "collect/heap/ledger.h"
+#include "collect/heap/range.h"
 
+/* In place of a site, for mappings that none owns. */
 #define NO_SITE UINT32_MAX
+#define ALLOCATOR_SITE (NO_SITE - 1)
+#define THREAD_STACK_SITE (NO_SITE - 2)
+
+static inline bool is_site(uint32_t site)
+{
+    return site < THREAD_STACK_SITE;
+}
 
 struct ranges;
-
-struct range {
-    uint64_t start;
-    uint64_t end;
-};
 
 /* Which thread made a call, and when. */
 struct caller {
@@ -37,3 +41,5 @@ void ranges_unmap(struct ranges *ranges, struct range range, struct caller calle
 void ranges_forget(struct ranges *ranges, struct range range);
 
 uint32_t ranges_site_at(const struct ranges *ranges, uint64_t address);
+/* Appends each struct range that the site has, in order. */
+void ranges_list(const struct ranges *ranges, uint32_t site, GArray *list);

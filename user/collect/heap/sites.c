@@ -36,29 +36,36 @@ void sites_free(struct sites *sites)
     g_free(sites);
 }
 
-static bool is_operator_new(const struct sites *sites, const struct frame *frame)
+static bool is_part_of_allocator(const struct sites *sites, const struct frame *frame)
 {
     const struct heap_functions *functions = g_hash_table_lookup(sites->functions, frame->object);
-    return functions && functions_contain(functions->operators, frame->address);
+    return functions &&
+           (functions->is_gate || functions_contain(functions->operators, frame->address));
 }
 
-static bool is_for_own_use(const struct sites *sites, const struct path *path)
+/* NO_SITE if the mapping is the program's own. */
+static uint32_t find_other_owner(const struct sites *sites, const struct path *path)
 {
     for (uint32_t i = 0; i < path->depth; i++) {
         const struct frame *frame = path->frames[i];
         const struct heap_functions *functions =
             g_hash_table_lookup(sites->functions, frame->object);
-        if (functions && functions_contain(functions->own_mappings, frame->address))
-            return true;
+        if (!functions)
+            continue;
+        if (functions->is_gate || functions->is_allocator_library ||
+            functions_contain(functions->allocators, frame->address))
+            return ALLOCATOR_SITE;
+        if (functions_contain(functions->thread_starters, frame->address))
+            return THREAD_STACK_SITE;
     }
-    return false;
+    return NO_SITE;
 }
 
 static const struct path *trim(const struct sites *sites, enum site_kind kind,
                                const struct path *path)
 {
     uint32_t first = kind == SITE_MMAP && path->depth; /* the function that made the system call */
-    while (first + 1 < path->depth && is_operator_new(sites, path->frames[first]))
+    while (first + 1 < path->depth && is_part_of_allocator(sites, path->frames[first]))
         first++;
     return first ? paths_path(sites->paths, path->frames + first, path->depth - first,
                               path->truncated)
@@ -81,9 +88,9 @@ uint32_t sites_find(struct sites *sites, enum site_kind kind, const struct path 
     void *known;
     if (g_hash_table_lookup_extended(sites->by_recorded[kind], path, NULL, &known))
         return GPOINTER_TO_UINT(known);
-    uint32_t site = kind == SITE_MMAP && is_for_own_use(sites, path)
-                        ? NO_SITE
-                        : find_or_add(sites, kind, trim(sites, kind, path));
+    uint32_t site = kind == SITE_MMAP ? find_other_owner(sites, path) : NO_SITE;
+    if (site == NO_SITE)
+        site = find_or_add(sites, kind, trim(sites, kind, path));
     g_hash_table_insert(sites->by_recorded[kind], (void *)path, GUINT_TO_POINTER(site));
     return site;
 }

@@ -11,7 +11,7 @@ struct sites *sites_new(struct ledger *ledger, GHashTable *functions,
                         const struct collector_context *context);
 void sites_free(struct sites *sites);
 
-/* NO_SITE for a mapping that the allocator or the thread library made for itself. */
+/* ALLOCATOR_SITE or THREAD_STACK_SITE for a mapping that is not the program's own. */
 uint32_t sites_find(struct sites *sites, enum site_kind kind, const struct path *path);
 
 /* Sets the stacks of the sites that the ledger has stored. */

@@ -48,9 +48,9 @@ static void count_block(const struct untouched *untouched, const struct block *b
         g_array_set_size(sites, block->site + 1);
     struct profile_untouched_site *site =
         &g_array_index(sites, struct profile_untouched_site, block->site);
-    site->blocks += block->weight;
-    site->allocated_bytes += (int64_t)block->size * block->weight;
-    site->untouched_bytes += absent * block->weight;
+    site->blocks += block_weight(block);
+    site->allocated_bytes += (int64_t)block->size * block_weight(block);
+    site->untouched_bytes += absent * block_weight(block);
 }
 
 static void count_freed(void *context, const struct block *block)

@@ -1,0 +1,18 @@
+/*
+ * LeakSanitizer's suppression files: lines of `leak:PATTERN`. A pattern is a part of any frame's
+ * function, file or object, with * for any text, and ^ and $ for its two ends.
+ */
+#pragma once
+
+#include "profile/heap.h"
+
+struct suppressions;
+
+struct suppressions *suppressions_new(void);
+void suppressions_free(struct suppressions *suppressions);
+
+/* Adds a file's patterns. */
+bool suppressions_read(struct suppressions *suppressions, const char *path, GError **error);
+
+/* Makes KEEPER_SUPPRESSED the keeper of each site that a pattern matches. */
+void suppressions_apply(const struct suppressions *suppressions, struct profile *profile);

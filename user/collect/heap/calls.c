@@ -1,0 +1,165 @@
+#include "collect/heap/calls.h"
+
+#include "heap_records.h"
+#include "process/procfs.h"
+#include "sampling.h"
+
+#include <sys/mman.h>
+
+void calls_init(struct calls *calls, const struct collector_context *context, GHashTable *functions,
+                int64_t sample_bytes)
+{
+    const struct process *process = context->process;
+    struct ledger *ledger = ledger_new(process->blocks, process->start_ns);
+    *calls = (struct calls){*context,
+                            sample_bytes,
+                            ledger,
+                            sites_new(ledger, functions, context),
+                            habits_new(process->origin == ORIGIN_EXEC),
+                            ranges_new(ledger),
+                            .lowest_block = UINT64_MAX};
+}
+
+void calls_clear(struct calls *calls)
+{
+    g_clear_pointer(&calls->ranges, ranges_free);
+    habits_free(calls->habits);
+    sites_free(calls->sites);
+    ledger_free(calls->ledger);
+}
+
+static uint32_t find_site(struct calls *calls, enum site_kind kind, const struct record *header,
+                          const struct stack *stack)
+{
+    return sites_find(calls->sites, kind, stacks_path(calls->context.stacks, header->tid, stack));
+}
+
+static void handle_free(struct calls *calls, const struct heap_release *record)
+{
+    struct block block;
+    bool known = ledger_release(calls->ledger, record->address, &block);
+    habits_release(calls->habits, record->header.tid, record->address, known ? &block : NULL);
+}
+
+static unsigned weight_shift(const struct calls *calls, const struct heap_allocation *record)
+{
+    if (record->header.flags & ALLOCATION_FROM_GATE)
+        return ALLOCATION_GATE_SHIFT(record->header.flags);
+    return calls->sample_bytes ? sample_shift(record->size, calls->sample_bytes) : 0;
+}
+
+static void handle_allocation(struct calls *calls, const struct heap_allocation *record,
+                              int64_t time_ns)
+{
+    uint32_t tid = record->header.tid;
+    /* Resizing to 0 bytes frees the block, and may give none back. */
+    bool failed = !record->address && record->size;
+    struct block old = {0};
+    if (record->resized)
+        old = ledger_end_resize(calls->ledger, tid, !failed);
+    if (failed)
+        ledger_fail(calls->ledger);
+    if (!record->address || record->header.flags & ALLOCATION_LEFT_OUT)
+        return;
+    struct block block = {
+        .address = record->address,
+        .size = record->size,
+        .weight_shift = weight_shift(calls, record),
+        .resizes = record->resized ? MIN(old.resizes + 1, BLOCK_MOST_RESIZES) : 0,
+        .site = find_site(calls, SITE_HEAP, &record->header, &record->stack),
+        .birth = block_birth(time_ns),
+    };
+    ledger_allocate(calls->ledger, &block);
+    habits_allocate(calls->habits, tid, &block, record->resized ? &old : NULL);
+    calls->lowest_block = MIN(calls->lowest_block, block.address);
+    if (record->header.flags & ALLOCATION_RAISED_RESIDENT)
+        ledger_credit_resident_peak(calls->ledger, block.site, block_bytes(&block));
+}
+
+static struct range range_of(uint64_t start, uint64_t size)
+{
+    return (struct range){start, start + size};
+}
+
+/* `owned`: whether it is anonymous memory, which belongs to the site that made the call. */
+static uint32_t add_mapping(struct calls *calls, const struct heap_mapping *record, uint64_t size,
+                            bool owned, bool fixed, struct caller caller)
+{
+    uint32_t site = !owned ? NO_SITE
+                    : record->header.flags & MAPPING_BY_ALLOCATOR
+                        ? ALLOCATOR_SITE
+                        : find_site(calls, SITE_MMAP, &record->header, &record->stack);
+    if (is_site(site))
+        ledger_count_mapping(calls->ledger, site, (int64_t)size);
+    ranges_map(calls->ranges, range_of(record->result, size), site, fixed, caller);
+    return site;
+}
+
+static void handle_mmap(struct calls *calls, const struct heap_mapping *record,
+                        struct caller caller)
+{
+    uint64_t size = record->arguments[1], flags = record->arguments[3];
+    uint32_t site =
+        add_mapping(calls, record, size, flags & MAP_ANONYMOUS, flags & MAP_FIXED, caller);
+    const struct resident *resident = &calls->context.process->resident;
+    if (is_site(site) && flags & (MAP_POPULATE | MAP_LOCKED) && resident->now == resident->peak)
+        ledger_credit_resident_peak(calls->ledger, site, (int64_t)size);
+}
+
+static void handle_mremap(struct calls *calls, const struct heap_mapping *record,
+                          struct caller caller)
+{
+    uint64_t old = record->arguments[0], flags = record->arguments[3];
+    bool owned = ranges_site_at(calls->ranges, old) != NO_SITE;
+    if (!(flags & MREMAP_DONTUNMAP))
+        ranges_unmap(calls->ranges, range_of(old, record->arguments[1]), caller);
+    add_mapping(calls, record, record->arguments[2], owned, flags & MREMAP_FIXED, caller);
+}
+
+/* The first call only asks where the break is. */
+static void handle_brk(struct calls *calls, const struct heap_mapping *record)
+{
+    if (record->arguments[0] && record->result > calls->program_break &&
+        !(record->header.flags & MAPPING_BY_ALLOCATOR))
+        calls->own_break = MAX(calls->own_break, record->result);
+    calls->program_break = record->result;
+}
+
+void calls_record(struct calls *calls, const struct record *record, int64_t time_ns)
+{
+    ledger_advance(calls->ledger, time_ns);
+    const struct heap_release *release = (const struct heap_release *)record;
+    const struct heap_mapping *mapping = (const struct heap_mapping *)record;
+    struct caller caller = {record->tid, time_ns};
+    switch (record->type) {
+    case HEAP_FREE:
+        handle_free(calls, release);
+        break;
+    case HEAP_RESIZING:
+        ledger_begin_resize(calls->ledger, record->tid, release->address);
+        break;
+    case HEAP_ALLOCATION:
+        handle_allocation(calls, (const struct heap_allocation *)record, time_ns);
+        break;
+    case HEAP_MMAP:
+        handle_mmap(calls, mapping, caller);
+        break;
+    case HEAP_MUNMAP:
+        ranges_unmap(calls->ranges, range_of(mapping->arguments[0], mapping->arguments[1]), caller);
+        break;
+    case HEAP_BRK:
+        handle_brk(calls, mapping);
+        break;
+    case HEAP_MREMAP:
+        handle_mremap(calls, mapping, caller);
+    }
+}
+
+void calls_forget_unmapped(struct calls *calls)
+{
+    g_autofree char *maps = procfs_read(process_id(calls->context.process), "maps");
+    uint64_t end = 0;
+    struct region region;
+    for (char *cursor = maps; mappings_next_region(&cursor, &region); end = region.end)
+        ranges_forget(calls->ranges, (struct range){end, region.start});
+}

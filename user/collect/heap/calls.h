@@ -1,0 +1,28 @@
+/* Enters one process's records of allocator and mapping calls in its books. */
+#pragma once
+
+#include "collect/heap/habits.h"
+#include "collect/heap/roots.h"
+#include "collect/heap/sites.h"
+
+struct calls {
+    struct collector_context context;
+    int64_t sample_bytes;
+    struct ledger *ledger;
+    struct sites *sites;
+    struct habits *habits;
+    struct ranges *ranges; /* NULL once it has ended */
+    uint64_t lowest_block;
+    uint64_t program_break;
+    uint64_t own_break; /* as in struct arenas */
+};
+
+/* `functions` maps each object to its struct heap_functions. */
+void calls_init(struct calls *calls, const struct collector_context *context, GHashTable *functions,
+                int64_t sample_bytes);
+void calls_clear(struct calls *calls);
+
+void calls_record(struct calls *calls, const struct record *record, int64_t time_ns);
+
+/* Takes off the mappings that the process no longer has, for when some unmaps went unseen. */
+void calls_forget_unmapped(struct calls *calls);

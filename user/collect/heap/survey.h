@@ -1,0 +1,22 @@
+/* What a process's objects, taken together, mean for the heap collector. */
+#pragma once
+
+#include "collect/heap/functions.h"
+
+struct survey {
+    bool has_allocator;
+    bool mmap_is_rewritten;
+    bool gated;        /* every allocation passes the gate, so no allocator needs a probe */
+    bool traps_anyway; /* it is sampled, but not by the gate */
+    GHashTable *named; /* the user's functions that it has */
+};
+
+void survey_init(struct survey *survey);
+void survey_clear(struct survey *survey);
+
+/* `functions` maps each object to its struct heap_functions. */
+void survey_update(struct survey *survey, struct process *process, GHashTable *functions,
+                   const struct settings *settings);
+
+void survey_store(const struct survey *survey, const struct settings *settings,
+                  struct profile *profile, struct profile_process *stored);

@@ -1,0 +1,21 @@
+#include "gate/signals.h"
+
+/* The kernel emulates a nop, which makes its probe cheap. The text keeps the three from being
+ * merged. */
+void memtrace_gate_allocated(void *block, size_t size, void *resized, int shift)
+{
+    __asm__ volatile("nop # allocated"
+                     :
+                     : "g"(block), "g"(size), "g"(resized), "g"(shift)
+                     : "memory");
+}
+
+void memtrace_gate_resizing(void *block)
+{
+    __asm__ volatile("nop # resizing" : : "g"(block) : "memory");
+}
+
+void memtrace_gate_released(void *block)
+{
+    __asm__ volatile("nop # released" : : "g"(block) : "memory");
+}
