@@ -64,6 +64,8 @@ static __always_inline __u32 process_id(struct task_struct *task)
 
 static __always_inline bool find_target(struct target *target)
 {
+    *target =
+        (struct target){0}; /* or clang may spill an unset field, which the verifier refuses */
     __u32 pid = process_id(bpf_get_current_task_btf());
     struct target_entry *entry = bpf_map_lookup_elem(&targets, &pid);
     if (!entry)

@@ -84,9 +84,8 @@ def test_follow_adds_children_that_are_already_there(tracer):
     assert child.by_function("live_bytes") == {"child": 4001}
 
 
-@pytest.mark.kernels
-@pytest.mark.usefixtures("each_attach_method")
 def test_a_child_that_is_not_followed_is_cleaned_of_breakpoints(tracer):
+    """With perf uprobes the kernel does this itself, at each one's first hit."""
     parent = tracer.spawn(FAMILY, "lasting_child", env={"MEET_TEST": 1}).await_ready()
     memtrace = tracer.attach(parent.pid)
     child = int(parent.ask())

@@ -23,8 +23,8 @@ def test_a_site_keeps_the_pages_that_are_still_mapped(tracer, variant, scenario)
 
 
 @pytest.mark.kernels
-def test_a_mapping_made_through_syscall_is_followed_like_any_other(tracer):
-    process = tracer.trace(program("mappings"), "raw_system_calls").process
+def test_where_munmap_is_replaced_mappings_are_followed_through_syscall(tracer):
+    process = tracer.trace_from_meeting(program("mappings"), "raw_system_calls").process
     assert process.by_function("live_bytes", "mmap") == {"raw_system_calls": 3 * PAGE,
                                                          "remap": 2 * PAGE}
 

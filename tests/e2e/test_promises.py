@@ -121,7 +121,7 @@ def test_bystanders_have_no_breakpoints(tracer):
 def test_lost_records_are_reported_and_make_no_leaks(tracer):
     pairs = 20000
     target = tracer.spawn(SERVICE, "requests", pairs).await_ready()
-    memtrace = tracer.attach(target.pid, options=["--buffer-size", "64K"])
+    memtrace = tracer.attach(target.pid, options=["--buffer-size", "64K", "--collect", "heap"])
     memtrace.signal(signal.SIGSTOP)
     assert target.ask() == "1"
     memtrace.signal(signal.SIGCONT)
@@ -129,6 +129,7 @@ def test_lost_records_are_reported_and_make_no_leaks(tracer):
     profile = tracer.interrupt(memtrace)
     heap = profile.process.heap
     assert not profile["complete"] and heap["estimated"]
-    assert 0 < profile["lost_records"] == 1 + 2 * pairs - heap["allocations"] - heap["frees"]
+    unseen = 1 + 2 * pairs - heap["allocations"] - heap["frees"] - heap["unmatched_frees"]
+    assert 0 < unseen <= profile["lost_records"] < unseen + 100  # some were on resident memory
     assert "temporary" not in profile.process.by_function("live_bytes")
     assert "lost" in memtrace.stderr and "lost" in report(tracer.output)

@@ -50,7 +50,7 @@ def test_99_percent_of_lammps_allocations_have_whole_stacks(tracer, lammps):
 def test_the_lammps_summary_has_each_ranks_memory_and_mpi_time(lammps):
     assert "Total wall time" in lammps.stdout
     summary = lammps.stderr
-    for words in ("heap peak", "still allocated", "LAMMPS_NS::", "MPI_Send", "sharing"):
+    for words in ("heap peak", "still allocated", "LAMMPS_NS::", "MPI_Send", "communication"):
         assert words.lower() in summary.lower()
     assert summary.index("rank 0") < summary.index("rank 1") < summary.rindex("mpirun")
 

@@ -4,24 +4,18 @@
 #include <malloc.h>
 #include <stdint.h>
 
-#define SITE(name, call)                                                                           \
-    FRAME void *name(void)                                                                         \
-    {                                                                                              \
-        return keep(call);                                                                         \
-    }
-
 static volatile size_t too_much = SIZE_MAX / 2;
 static volatile size_t root_of_overflow = (size_t)1 << 32;
 static volatile size_t nothing;
 
-SITE(by_malloc, malloc(1001))
-SITE(by_calloc, calloc(3, 334))
-SITE(by_realloc, realloc(NULL, 1003))
-SITE(by_reallocarray, reallocarray(NULL, 4, 251))
-SITE(by_aligned_alloc, aligned_alloc(64, 1024))
-SITE(by_memalign, memalign(128, 1006))
-SITE(by_valloc, valloc(1007))
-SITE(by_pvalloc, pvalloc(1008))
+ALLOCATION_SITE(by_malloc, malloc(1001))
+ALLOCATION_SITE(by_calloc, calloc(3, 334))
+ALLOCATION_SITE(by_realloc, realloc(NULL, 1003))
+ALLOCATION_SITE(by_reallocarray, reallocarray(NULL, 4, 251))
+ALLOCATION_SITE(by_aligned_alloc, aligned_alloc(64, 1024))
+ALLOCATION_SITE(by_memalign, memalign(128, 1006))
+ALLOCATION_SITE(by_valloc, valloc(1007))
+ALLOCATION_SITE(by_pvalloc, pvalloc(1008))
 
 FRAME void *by_posix_memalign(void)
 {
@@ -39,6 +33,7 @@ FRAME void each_function(void)
         free(sites[i]());
         sites[i]();
     }
+    keep(NULL);
 }
 
 FRAME void failures(void)
@@ -54,7 +49,7 @@ FRAME void failures(void)
     free(keep(NULL));
 }
 
-SITE(empty_block, malloc(nothing))
+ALLOCATION_SITE(empty_block, malloc(nothing))
 
 FRAME void zero_sizes(void)
 {
@@ -96,10 +91,10 @@ FRAME void other_thread_frees(void)
     run_in_thread(free_all_but_one, blocks);
 }
 
-SITE(before_peak, malloc(50000))
-SITE(across_peak, malloc(20000))
-SITE(at_peak, malloc(40000))
-SITE(after_peak, malloc(39999))
+ALLOCATION_SITE(before_peak, malloc(50000))
+ALLOCATION_SITE(across_peak, malloc(20000))
+ALLOCATION_SITE(at_peak, malloc(40000))
+ALLOCATION_SITE(after_peak, malloc(39999))
 
 FRAME void peak(void)
 {

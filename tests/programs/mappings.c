@@ -69,10 +69,28 @@ FRAME void file_over_old(void)
     CHECK(mmap(start, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED, file, 0) == start);
 }
 
+static int unmap_by_syscall(void *start, size_t size)
+{
+    return (int)syscall(SYS_munmap, start, size);
+}
+
+/* As Open MPI and UCX do: movabs to r11, and a jump there. */
+static void replace_munmap(void)
+{
+    unsigned char jump[] = {0x49, 0xbb, 0, 0, 0, 0, 0, 0, 0, 0, 0x41, 0xff, 0xe3};
+    size_t target = (size_t)unmap_by_syscall, start = (size_t)munmap;
+    memcpy(jump + 2, &target, sizeof(target));
+    CHECK(mprotect((void *)(start / PAGE * PAGE), 2 * PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) ==
+          0);
+    memcpy((void *)start, jump, sizeof(jump));
+}
+
 FRAME void raw_system_calls(void)
 {
+    replace_munmap();
+    meet_test();
     char *start = (char *)syscall(SYS_mmap, NULL, 5 * PAGE, PROT_READ, ANONYMOUS, -1, 0);
-    CHECK(syscall(SYS_munmap, start + 3 * PAGE, PAGE) == 0);
+    CHECK(munmap(start + 3 * PAGE, PAGE) == 0);
     keep(remap(start + 4 * PAGE, PAGE, 2 * PAGE));
 }
 
@@ -89,4 +107,5 @@ FRAME void library_mappings(void)
 }
 
 SCENARIOS(SCENARIO(partial_unmaps), SCENARIO(fixed_over_old), SCENARIO(unmap_across_two),
-          SCENARIO(failures), SCENARIO(remaps), SCENARIO(file_over_old), SCENARIO(raw_system_calls), SCENARIO(library_mappings))
+          SCENARIO(failures), SCENARIO(remaps), SCENARIO(file_over_old), SCENARIO(raw_system_calls),
+          SCENARIO(library_mappings))

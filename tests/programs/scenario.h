@@ -22,6 +22,13 @@
 #define FRAME static __attribute__((noinline))
 #endif
 
+/* A function that stands for one call path. */
+#define ALLOCATION_SITE(name, call)                                                                \
+    FRAME void *name(void)                                                                         \
+    {                                                                                              \
+        return keep(call);                                                                         \
+    }
+
 #define CHECK(condition) check(condition, #condition)
 
 static inline void check(bool holds, const char *condition)

@@ -38,8 +38,7 @@ static bool check_targets(const TraceOptions *options, GError **error)
     return true;
 }
 
-/* Returns the status that the checks ask for; else, for an attach, whether the profile was written.
- */
+/* Returns the status that the checks ask for. An attach also fails if it leaves no profile. */
 static int write_results(const struct watch *watch, struct session *session, const char *output)
 {
     g_autoptr(Profile) profile = NULL;

@@ -56,7 +56,7 @@ static const struct column heap_site_point_columns[] = {
     {0},
 };
 
-const struct table heap_site_point_table = {
+static const struct table heap_site_point_table = {
     .name = "heap_site_point",
     .parent_key = "process_id",
     .shape = SHAPE_ARRAY,

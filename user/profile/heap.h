@@ -133,4 +133,4 @@ struct profile_heap *profile_add_heap(struct profile_process *process);
 const struct profile_site *heap_site_at(const struct profile_heap *heap, int64_t index);
 
 /* See profile/table.h. */
-extern const struct table heap_table, heap_site_table, heap_size_table, heap_site_point_table;
+extern const struct table heap_table, heap_site_table, heap_size_table;

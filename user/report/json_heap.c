@@ -1,3 +1,4 @@
+#include "analysis/leaks.h"
 #include "report/json_parts.h"
 
 static void write_sites(yajl_gen json, const struct profile_heap *heap,
@@ -13,6 +14,8 @@ static void write_sites(yajl_gen json, const struct profile_heap *heap,
         json_columns(json, heap_site_table.columns, site);
         json_flag(json, "truncated", site->stack->truncated);
         json_stack(json, "stack", site->stack);
+        g_autoptr(GArray) series = leaks_site_series(heap, site);
+        json_rows(json, "series", point_columns, series);
         json_close_object(json);
     }
     json_close_array(json);

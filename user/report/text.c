@@ -113,12 +113,8 @@ void text_findings(const struct text *text)
     }
     text_heap_finding(text);
     text_pages_finding(text);
-    if (text->options->moment == AT_END) {
-        page_flow(
-            text->page, 0, STYLE_FAINT,
-            "Still allocated means not freed: the program may have been using it to the end.");
+    if (text->options->moment == AT_END)
         return;
-    }
     text_mpi_finding(text);
     text_sharing_finding(text);
 }

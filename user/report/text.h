@@ -46,12 +46,27 @@ void text_footprint(const struct text *text, const struct profile_process *proce
 /* Each collector has a finding on the whole job, and a section on one process. */
 void text_heap_finding(const struct text *text);
 void text_heap(const struct text *text, const struct profile_process *process);
+void text_leak_finding(const struct text *text);
+void text_leaks(const struct text *text, const struct profile_process *process);
 void text_pages_finding(const struct text *text);
 void text_pages(const struct text *text, const struct profile_process *process);
 void text_mpi_finding(const struct text *text);
 void text_mpi(const struct text *text, const struct profile_process *process);
 void text_sharing_finding(const struct text *text);
 void text_sharing(const struct text *text, const struct profile_process *process);
+
+/* Opens a finding on the process that has `most` of something, and ends it with its source. */
+void text_flow_subject(const struct text *text, const struct profile_process *process,
+                       const char *most);
+void text_flow_source(const struct text *text, const struct profile_process *process,
+                      enum moment moment, enum path_kinds kinds);
+void text_open_section(const struct text *text, const char *title, const char *prefix,
+                       int64_t bytes);
+
+size_t text_path_limit(const struct text *text, enum moment moment);
+
+/* For under a call path. NULL if there is nothing to say. */
+const char *text_remarks(const struct text *text, const struct call_path *path, enum moment moment);
 
 /* Lists at most `limit` call paths that held memory at the moment, and sums up the rest. */
 void text_paths(const struct text *text, const struct profile_process *process, enum moment moment,

@@ -1,9 +1,9 @@
-/* The text on memory: the two peaks, and what was still allocated at the end. */
+/* The text on memory: the two peaks, and how the allocator was used. */
 #include "analysis/arithmetic.h"
 #include "analysis/groups.h"
 #include "report/text.h"
 
-static size_t path_limit(const struct text *text, enum moment moment)
+size_t text_path_limit(const struct text *text, enum moment moment)
 {
     bool asked_for = moment == text->options->moment;
     if (text->length != LENGTH_FULL)
@@ -12,24 +12,8 @@ static size_t path_limit(const struct text *text, enum moment moment)
     return asked_for ? top : MIN(top, 3);
 }
 
-static const char *about(const struct profile_heap *heap)
-{
-    return heap->estimated ? "about " : "";
-}
-
-static const char *end_of(const struct profile_process *process)
-{
-    if (process->ending == ENDING_RUNNING)
-        return process->run->checkpoint == CHECKPOINT_NONE ? "when tracing stopped"
-                                                           : "at the checkpoint";
-    if (process->ending == ENDING_EXEC)
-        return "at its exec";
-    return process->ending == ENDING_EXIT ? "at exit" : "when it was killed";
-}
-
-/* Opens a finding on the process that has `most` of something. */
-static void flow_subject(const struct text *text, const struct profile_process *process,
-                         const char *most)
+void text_flow_subject(const struct text *text, const struct profile_process *process,
+                       const char *most)
 {
     struct page *page = text->page;
     const char *name = words_process(page, process, true);
@@ -39,8 +23,8 @@ static void flow_subject(const struct text *text, const struct profile_process *
         page_flow(page, 0, STYLE_PLAIN, "%s had", name);
 }
 
-static void flow_source(const struct text *text, const struct profile_process *process,
-                        enum moment moment, enum path_kinds kinds)
+void text_flow_source(const struct text *text, const struct profile_process *process,
+                      enum moment moment, enum path_kinds kinds)
 {
     const char *source = text_main_source(text, process, moment, kinds);
     page_flow(text->page, 0, STYLE_PLAIN, "%s%s.", source ? ", " : "", source ? source : "");
@@ -49,19 +33,19 @@ static void flow_source(const struct text *text, const struct profile_process *p
 static void find_heap_peak(const struct text *text, const struct profile_process *process)
 {
     struct page *page = text->page;
-    flow_subject(text, process, "had the largest heap");
-    page_flow(page, 0, STYLE_STRONG, " a peak of %s%s", about(process->heap),
+    text_flow_subject(text, process, "had the largest heap");
+    page_flow(page, 0, STYLE_STRONG, " a peak of %s%s", words_about(process->heap),
               units_bytes(process->heap->peak_bytes).text);
     if (text->job->principal->len == 1)
         page_flow(page, 0, STYLE_PLAIN, " on the heap");
-    flow_source(text, process, AT_HEAP_PEAK, PATHS_HEAP);
+    text_flow_source(text, process, AT_HEAP_PEAK, PATHS_HEAP);
     page_end_line(page);
 }
 
 static void find_resident_peak(const struct text *text, const struct profile_process *process)
 {
     struct page *page = text->page;
-    flow_subject(text, process, "had the most resident memory");
+    text_flow_subject(text, process, "had the most resident memory");
     page_flow(page, 0, STYLE_STRONG, " a peak of %s",
               units_bytes(process->resident.peak_bytes).text);
     page_flow(page, 0, STYLE_PLAIN, "%s.", text->job->principal->len == 1 ? " resident" : "");
@@ -72,22 +56,7 @@ static void find_resident_peak(const struct text *text, const struct profile_pro
     if (bytes > 0) {
         page_flow(page, 0, STYLE_PLAIN, " It then had %s allocated%s", units_bytes(bytes).text,
                   held.mapped_bytes ? " or mapped" : "");
-        flow_source(text, process, AT_RSS_PEAK, PATHS_ALL);
-    }
-    page_end_line(page);
-}
-
-static void find_live(const struct text *text, const struct profile_process *process)
-{
-    struct page *page = text->page;
-    if (process->heap->live_bytes <= 0) {
-        page_flow(page, 0, STYLE_PLAIN, "No heap memory is known to be still allocated.");
-    } else {
-        flow_subject(text, process, "left the most");
-        page_flow(page, 0, STYLE_STRONG, " %s%s still allocated", about(process->heap),
-                  units_bytes(process->heap->live_bytes).text);
-        page_flow(page, 0, STYLE_PLAIN, " %s", end_of(process));
-        flow_source(text, process, AT_END, PATHS_HEAP);
+        text_flow_source(text, process, AT_RSS_PEAK, PATHS_ALL);
     }
     page_end_line(page);
 }
@@ -97,7 +66,6 @@ void text_heap_finding(const struct text *text)
     const GPtrArray *processes = text->job->principal;
     const struct profile_process *by_heap = processes_largest(processes, AT_HEAP_PEAK);
     const struct profile_process *by_resident = processes_largest(processes, AT_RSS_PEAK);
-    const struct profile_process *by_live = processes_largest(processes, AT_END);
     enum moment moment = text->options->moment;
     bool has_heap = process_heap_peak(by_heap) > 0;
     if (has_heap && moment == AT_HEAP_PEAK)
@@ -105,16 +73,20 @@ void text_heap_finding(const struct text *text)
     if (moment == AT_RSS_PEAK || !has_heap ||
         (moment == AT_HEAP_PEAK && mappings_explain_resident_peak(by_resident)))
         find_resident_peak(text, by_resident);
-    if (has_heap && by_live->heap && moment != AT_RSS_PEAK)
-        find_live(text, by_live);
+    if (has_heap && moment != AT_RSS_PEAK)
+        text_leak_finding(text);
     if (!has_heap)
         page_flow(text->page, 0, STYLE_PLAIN, "%s",
-                  by_heap->heap ? "No heap allocation was seen." : "The heap was not traced.");
+                  by_heap->heap
+                      ? by_heap->heap->estimated
+                            ? "No heap allocation was seen, but not all could be: see the notes."
+                            : "No heap allocation was seen."
+                      : "The heap was not traced.");
     page_end_line(text->page);
 }
 
-static void open_section(const struct text *text, const char *title, const char *prefix,
-                         int64_t bytes)
+void text_open_section(const struct text *text, const char *title, const char *prefix,
+                       int64_t bytes)
 {
     if (text->length == LENGTH_FULL)
         page_gap(text->page);
@@ -130,7 +102,10 @@ static void write_heap_peak(const struct text *text, const struct profile_proces
         page_flow(page, 2, STYLE_PLAIN, "Heap: no allocation was seen");
         return;
     }
-    open_section(text, "Heap peak", about(heap), heap->peak_bytes);
+    text_open_section(text, "Heap peak", words_about(heap), heap->peak_bytes);
+    if (heap->peak_error_bytes)
+        page_flow(page, 4, STYLE_PLAIN, ", give or take %s,",
+                  units_bytes(heap->peak_error_bytes).text);
     page_flow(page, 4, STYLE_PLAIN, " at %s; %s, %s in all",
               units_duration(heap->peak_time_ns).text,
               words_count(page, heap->allocations, "allocation"),
@@ -138,18 +113,18 @@ static void write_heap_peak(const struct text *text, const struct profile_proces
     if (heap->failed_allocations)
         page_flow(page, 4, STYLE_WARNING, "; %s failed",
                   words_count(page, heap->failed_allocations, "call"));
-    if (heap->unmatched_frees && text->length == LENGTH_FULL)
+    if (heap->unmatched_frees > 0 && text->length == LENGTH_FULL)
         page_flow(page, 4, STYLE_PLAIN, "; %s of blocks older than the trace",
                   words_count(page, heap->unmatched_frees, "free"));
     if (text->options->moment == AT_HEAP_PEAK)
-        text_paths(text, process, AT_HEAP_PEAK, PATHS_HEAP, path_limit(text, AT_HEAP_PEAK));
+        text_paths(text, process, AT_HEAP_PEAK, PATHS_HEAP, text_path_limit(text, AT_HEAP_PEAK));
 }
 
 static void write_resident_peak(const struct text *text, const struct profile_process *process)
 {
     struct page *page = text->page;
     const struct profile_resident *resident = &process->resident;
-    open_section(text, "Resident peak", "", resident->peak_bytes);
+    text_open_section(text, "Resident peak", "", resident->peak_bytes);
     page_flow(page, 4, STYLE_PLAIN, " at %s", units_duration(resident->peak_time_ns).text);
     if (resident->peak_anonymous_bytes != PROFILE_UNKNOWN)
         page_flow(page, 4, STYLE_PLAIN, ": %s anonymous, %s file, %s shared",
@@ -173,38 +148,31 @@ static void write_resident_peak(const struct text *text, const struct profile_pr
     struct site_totals held = sites_total(process->heap, AT_RSS_PEAK);
     page_flow(page, 4, STYLE_PLAIN, "Held then, touched or not: %s of heap and %s of mappings",
               units_bytes(held.heap_bytes).text, units_bytes(held.mapped_bytes).text);
-    text_paths(text, process, AT_RSS_PEAK, PATHS_ALL, path_limit(text, AT_RSS_PEAK));
+    text_paths(text, process, AT_RSS_PEAK, PATHS_ALL, text_path_limit(text, AT_RSS_PEAK));
 }
 
-static void write_live(const struct text *text, const struct profile_process *process)
+/* Fewer calls than this cost nothing worth reading about. */
+#define NOTABLE_CALLS 100
+
+static void write_calls(const struct text *text, const struct profile_process *process,
+                        enum moment moment, const char *title, const char *deed)
 {
     struct page *page = text->page;
-    const struct profile_heap *heap = process->heap;
-    size_t limit = path_limit(text, AT_END);
-    if (heap->allocations > 0) {
-        open_section(text, page_format(page, "Still allocated %s:", end_of(process)), about(heap),
-                     heap->live_bytes);
-        if (heap->live_blocks)
-            page_flow(page, 4, STYLE_PLAIN, " in %s",
-                      words_count(page, heap->live_blocks, "block"));
-        if (heap->unknown_bytes)
-            page_flow(page, 4, STYLE_WARNING, "; another %s is of unknown fate",
-                      units_bytes(heap->unknown_bytes).text);
-        text_paths(text, process, AT_END, PATHS_HEAP, limit);
-    }
-    int64_t mapped = sites_total(heap, AT_END).mapped_bytes;
-    if (mapped > 0 && text->options->moment == AT_END) {
-        open_section(text, page_format(page, "Still mapped %s:", end_of(process)), "", mapped);
-        page_flow(page, 4, STYLE_PLAIN, " of anonymous mappings, touched or not");
-        text_paths(text, process, AT_END, PATHS_MMAP, limit);
-    }
+    int64_t calls = sites_total(process->heap, moment).heap_bytes;
+    if (calls < NOTABLE_CALLS)
+        return;
+    page_gap(page);
+    page_flow(page, 2, STYLE_STRONG, "%s: %s", title, units_count(calls).text);
+    page_flow(page, 4, STYLE_PLAIN, ", or %s of all, %s",
+              units_percent(calls, process->heap->allocations).text, deed);
+    text_paths(text, process, moment, PATHS_HEAP, text->options->top ? text->options->top : 3);
 }
 
 void text_heap(const struct text *text, const struct profile_process *process)
 {
     const struct profile_heap *heap = process->heap;
     if (heap && text->options->moment == AT_END) {
-        write_live(text, process);
+        text_leaks(text, process);
         if (heap->allocations == 0)
             write_heap_peak(text, process);
         return;
@@ -213,10 +181,14 @@ void text_heap(const struct text *text, const struct profile_process *process)
         write_heap_peak(text, process);
     write_resident_peak(text, process);
     if (heap)
-        write_live(text, process);
+        text_leaks(text, process);
     if (text->length == LENGTH_FULL) {
         text_timeline(text, process);
-        if (heap)
+        if (heap) {
             text_sizes(text, heap);
+            write_calls(text, process, BY_TEMPORARIES, "Temporary allocations",
+                        "were freed before their thread allocated again");
+            write_calls(text, process, BY_RESIZES, "Reallocations", "resized a block");
+        }
     }
 }

@@ -28,10 +28,14 @@ static const struct call_paths *find_paths(const struct text *text,
     return list;
 }
 
-static void put_share(struct page *page, enum style style, int64_t bytes, int64_t total)
+static void put_share(struct page *page, enum style style, enum moment moment, int64_t bytes,
+                      int64_t total)
 {
+    bool counts = moment == BY_TEMPORARIES || moment == BY_RESIZES;
+    const char *amount = page_format(page, "%s%s", (counts ? units_count : units_bytes)(bytes).text,
+                                     moment == BY_GROWTH ? "/min" : "");
     page_end_line(page);
-    page_put(page, style, "%14s", units_bytes(bytes).text);
+    page_put(page, style, "%14s", amount);
     page_put(page, STYLE_PLAIN, "%5s", units_percent(bytes, total).text);
     page_move_to(page, STEP_COLUMN);
 }
@@ -93,25 +97,10 @@ static void put_chain(struct page *page, const GArray *steps)
 
 static void put_remarks(const struct text *text, const struct call_path *path, enum moment moment)
 {
-    struct page *page = text->page;
-    g_autoptr(GString) remarks = g_string_new(NULL);
-    bool mapping = path->kind == SITE_MMAP;
-    if (text->length == LENGTH_FULL && path->members->len) {
-        const char *count =
-            moment == AT_END ? words_count(page, path->live_blocks, mapping ? "mapping" : "block")
-                             : page_format(page, "%s in all",
-                                           words_count(page, path->allocations,
-                                                       mapping ? "call" : "allocation"));
-        g_string_append_printf(remarks, ", %s", count);
-        if (path->sites > 1)
-            g_string_append_printf(remarks, ", from %s stacks that share these frames",
-                                   units_count(path->sites).text);
-    }
-    if (path->truncated)
-        g_string_append(remarks, ", stack truncated");
-    if (remarks->len) {
-        page_move_to(page, STEP_COLUMN);
-        page_put(page, STYLE_FAINT, "(%s)", remarks->str + 2);
+    const char *remarks = text_remarks(text, path, moment);
+    if (remarks) {
+        page_move_to(text->page, STEP_COLUMN);
+        page_flow(text->page, STEP_COLUMN + 1, STYLE_FAINT, "(%s)", remarks);
     }
 }
 
@@ -143,12 +132,12 @@ void text_path_list(const struct text *text, const struct call_paths *list, enum
         /* A summary has no room for crumbs. */
         if (text->length != LENGTH_FULL && shown > 0 && path->bytes < list->bytes / 100)
             break;
-        put_share(page, STYLE_STRONG, path->bytes, list->bytes);
+        put_share(page, STYLE_STRONG, moment, path->bytes, list->bytes);
         put_path(text, path, moment);
         rest = saturating_subtract(rest, path->bytes);
     }
     if (shown < list->paths->len && text->length != LENGTH_BRIEF) {
-        put_share(page, STYLE_PLAIN, rest, list->bytes);
+        put_share(page, STYLE_PLAIN, moment, rest, list->bytes);
         page_put(page, STYLE_FAINT, "%s",
                  words_count(page, (int64_t)(list->paths->len - shown), "other call path"));
     }

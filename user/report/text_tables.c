@@ -15,6 +15,7 @@ enum figure {
     FIGURE_HEAP,
     FIGURE_RESIDENT,
     FIGURE_LIVE,
+    FIGURE_LOST,
     FIGURE_ANONYMOUS,
     FIGURE_FILE,
     FIGURE_SHARED,
@@ -24,9 +25,9 @@ enum figure {
 
 static const enum figure rank_figures[] = {FIGURE_HEAP, FIGURE_RESIDENT, FIGURE_ANONYMOUS,
                                            FIGURE_FILE, FIGURE_SHARED,   FIGURE_LIVE,
-                                           FIGURE_MPI,  FIGURE_END};
+                                           FIGURE_LOST, FIGURE_MPI,      FIGURE_END};
 static const enum figure program_figures[] = {FIGURE_HEAP, FIGURE_RESIDENT, FIGURE_LIVE,
-                                              FIGURE_END};
+                                              FIGURE_LOST, FIGURE_END};
 
 static int64_t figure_of(const struct profile_process *process, enum figure figure)
 {
@@ -35,6 +36,10 @@ static int64_t figure_of(const struct profile_process *process, enum figure figu
         return process->heap ? process->heap->peak_bytes : PROFILE_UNKNOWN;
     case FIGURE_LIVE:
         return process->heap ? process->heap->live_bytes : PROFILE_UNKNOWN;
+    case FIGURE_LOST:
+        return process->heap && process->heap->lost_bytes != PROFILE_UNKNOWN
+                   ? sites_total(process->heap, LOST_AT_END).heap_bytes
+                   : PROFILE_UNKNOWN;
     case FIGURE_ANONYMOUS:
         return process->resident.peak_anonymous_bytes;
     case FIGURE_FILE:
@@ -59,13 +64,10 @@ static const char *figure_text(struct page *page, enum figure figure, int64_t va
 static struct grid *open_table(struct page *page, const char *first, const enum figure *figures)
 {
     static const char *const headings[] = {
-        [FIGURE_HEAP] = "heap peak",
-        [FIGURE_RESIDENT] = "resident",
-        [FIGURE_LIVE] = "still allocated",
-        [FIGURE_ANONYMOUS] = "anonymous",
-        [FIGURE_FILE] = "file",
-        [FIGURE_SHARED] = "shared",
-        [FIGURE_MPI] = "in MPI",
+        [FIGURE_HEAP] = "heap peak",       [FIGURE_RESIDENT] = "resident",
+        [FIGURE_LIVE] = "still allocated", [FIGURE_LOST] = "lost",
+        [FIGURE_ANONYMOUS] = "anonymous",  [FIGURE_FILE] = "file",
+        [FIGURE_SHARED] = "shared",        [FIGURE_MPI] = "in MPI",
     };
     struct grid *grid = grid_new(page);
     grid_cell(grid, ALIGN_RIGHT, first);
@@ -80,8 +82,9 @@ static void add_row(struct page *page, struct grid *grid, int64_t label,
     grid_row(grid);
     grid_cell(grid, ALIGN_RIGHT, page_format(page, "%" PRId64, label));
     for (; *figures != FIGURE_END; figures++) {
-        bool estimated = process->heap && process->heap->estimated &&
-                         (*figures == FIGURE_HEAP || *figures == FIGURE_LIVE);
+        bool estimated =
+            process->heap && process->heap->estimated &&
+            (*figures == FIGURE_HEAP || *figures == FIGURE_LIVE || *figures == FIGURE_LOST);
         grid_cell(grid, ALIGN_RIGHT,
                   figure_text(page, *figures, figure_of(process, *figures), estimated));
     }

@@ -133,3 +133,8 @@ const char *words_place(struct page *page, const struct step *step)
     const char *file = page_fit(page, name_of_file(location->file), 32);
     return location->line > 0 ? page_format(page, "%s:%" PRId64, file, location->line) : file;
 }
+
+const char *words_about(const struct profile_heap *heap)
+{
+    return heap->estimated ? "about " : "";
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/steps.h"
+#include "profile/heap.h"
 #include "report/page.h"
 
 /* "1 block", "1,200 blocks". */
@@ -12,6 +13,9 @@ const char *words_process(struct page *page, const struct profile_process *proce
 
 /* "ranks 0-3, 7", or the first few names and how many more there are. */
 const char *words_processes(struct page *page, const GPtrArray *processes, bool opening);
+
+/* "about ", or nothing for exact figures. */
+const char *words_about(const struct profile_heap *heap);
 
 const char *words_command(const struct profile_process *process);
 

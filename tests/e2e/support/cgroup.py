@@ -31,17 +31,17 @@ def _try_to_remove(folder):
 
 
 @contextlib.contextmanager
-def memory_limit(limit_bytes):
+def memory_limit(limit_bytes, name=f"memtrace-test-{os.getpid()}"):
     """Gives a prefix that runs a command within the limit."""
     parent = _parent()
     need(parent and os.access(parent, os.W_OK), "a writable memory cgroup")
-    folder = parent / f"memtrace-test-{os.getpid()}"
+    folder = parent / name
     folder.mkdir()
     try:
-        for name, value in (("memory.limit_in_bytes", limit_bytes), ("memory.swappiness", 0),
+        for file, value in (("memory.limit_in_bytes", limit_bytes), ("memory.swappiness", 0),
                             ("memory.max", limit_bytes), ("memory.swap.max", 0)):
-            if (folder / name).exists():
-                (folder / name).write_text(str(value))
+            if (folder / file).exists():
+                (folder / file).write_text(str(value))
         yield ["sh", "-c", 'echo $$ >"$0" && exec "$@"', folder / "cgroup.procs"]
     finally:
         wait_until(lambda: _try_to_remove(folder))
