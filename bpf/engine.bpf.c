@@ -158,6 +158,20 @@ int engine_libraries(struct pt_regs *regs)
     return 0;
 }
 
+/* On _exit(), so that memtrace can take hold of an attached process for its last moment. */
+SEC("uprobe.s")
+int engine_ending(struct pt_regs *regs)
+{
+    struct target target;
+    __u32 cookie;
+    if (!find_probed_target(regs, &target, &cookie) || target.slot->held)
+        return 0;
+    struct record record;
+    start_record(&record, &target, FAMILY_ENGINE, RECORD_ENDING);
+    send_and_wait(&target, &record, sizeof(record));
+    return 0;
+}
+
 /* On the unwinder's entry points: it would take a return probe's trampoline for the stack's end. */
 SEC("uprobe.s")
 int engine_unwinding(struct pt_regs *regs)

@@ -210,8 +210,22 @@ int heap_free(struct pt_regs *regs)
     __u32 call;
     struct heap_thread *thread = find_thread(regs, &target, &call);
     __u64 block = argument_at(regs, CALL_POSITION(call, CALL_BLOCK));
-    if (thread && block && !is_inside_call(regs, thread->return_slot))
-        send_release(&target, HEAP_FREE, block);
+    if (thread && block)
+        send_release(&target,
+                     is_inside_call(regs, thread->return_slot) ? HEAP_NESTED_FREE : HEAP_FREE,
+                     block);
+    return 0;
+}
+
+/* An operator new that has failed allocates its exception, a block that outlives the call. */
+SEC("uprobe.s")
+int heap_throwing(struct pt_regs *regs)
+{
+    struct target target;
+    __u32 cookie;
+    struct heap_thread *thread = find_thread(regs, &target, &cookie);
+    if (thread)
+        thread->return_slot = 0;
     return 0;
 }
 

@@ -27,6 +27,7 @@ struct heap_settings {
 enum heap_record_type {
     HEAP_FREE,     /* struct heap_release */
     HEAP_RESIZING, /* struct heap_release: realloc was entered, and may reuse the address at once */
+    HEAP_NESTED_FREE, /* struct heap_release: by the allocator itself, or by a new-handler */
     HEAP_ALLOCATION,
     HEAP_MMAP, /* struct heap_mapping, as are the next three; also the cookies of their probes */
     HEAP_MUNMAP,

@@ -38,6 +38,7 @@ enum engine_record_type {
     RECORD_EXIT,
     RECORD_EXEC,
     RECORD_LIBRARIES, /* a bare record: the loader has added or removed objects */
+    RECORD_ENDING,    /* a bare record: a process that is not held is about to exit */
     RECORD_RESIDENT,
     RECORD_STACK_REST, /* see stack.h, as for the next */
     RECORD_UNWINDING,

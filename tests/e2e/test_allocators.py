@@ -68,7 +68,8 @@ def test_an_allocators_extended_calls_are_counted(tracer, allocator, mode):
 def test_under_another_allocator_leaks_are_found_and_nothing_reachable_is_lost(tracer, library):
     process = tracer.trace(program("leaks"), "mixed", env={"LD_PRELOAD": library}).process
     lost = process.by_function("lost_bytes")
-    assert all(name.startswith("lost_") for name in lost)
+    assert all(site["stack"][0]["function"].startswith("lost_") for site in process.sites()
+               if site["lost_bytes"] and site["keeper"] != "allocator")
     assert lost["lost_large"] == MIB and lost["lost_list_node"] == 480
 
 

@@ -43,7 +43,9 @@ def test_lost_bytes_agree_with_memcheck(tracer, scenario):
     definite, indirect = (int(re.search(rf"{kind} lost: ([\d,]+)", log)[1].replace(",", ""))
                           for kind in ("definitely", "indirectly"))
     process = tracer.trace(LEAKS, scenario).process
-    assert process.heap["lost_bytes"] == definite + indirect
+    # memcheck looks for no pointer in a page that has been made read-only.
+    misjudged = process.by_function("live_bytes").get("in_read_only_page", 0)
+    assert process.heap["lost_bytes"] == definite + indirect - misjudged
     assert sum(process.by_function("indirect_bytes").values()) == indirect
 
 
@@ -141,3 +143,8 @@ def test_what_mpi_keeps_or_loses_is_not_the_programs_leak(tracer, library):
         assert sum(site["live_bytes"] for site in rank.sites() if site["keeper"] == "mpi") > 0
         assert rank.site("kept")["keeper"] == "program"
     assert "Kept by the MPI library" in report("--leaks", tracer.output)
+
+
+def test_an_attached_process_that_exits_gets_its_verdict(tracer):
+    process = tracer.trace_attached(LEAKS, "mixed").process
+    assert process.by_function("lost_bytes")["lost_large"] == MIB

@@ -13,13 +13,13 @@ static void keep(void *block)
     kept[count++] = block;
 }
 
-#define FORM(name, allocation, release) \
-    FRAME void name() \
-    { \
-        void *block = allocation; \
-        keep(allocation); \
-        release; \
-        kept[15] = nullptr; \
+#define FORM(name, allocation, release)                                                            \
+    FRAME void name()                                                                              \
+    {                                                                                              \
+        void *block = allocation;                                                                  \
+        keep(allocation);                                                                          \
+        release;                                                                                   \
+        kept[15] = nullptr;                                                                        \
     }
 
 constexpr std::align_val_t wide{256};
@@ -39,8 +39,19 @@ FRAME void copied()
 
 static volatile size_t too_much = size_t{1} << 60;
 
+static void *volatile reserve;
+
+static void give_up_reserve()
+{
+    operator delete(reserve);
+    reserve = nullptr;
+    std::set_new_handler(nullptr);
+}
+
 FRAME void throws()
 {
+    reserve = operator new(5000);
+    std::set_new_handler(give_up_reserve);
     for (int i = 0; i < 3; i++) {
         try {
             keep(operator new(too_much));

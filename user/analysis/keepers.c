@@ -13,6 +13,7 @@ enum hint {
     HINT_NONE = 1, /* so that none is a null pointer */
     HINT_PROGRAM,  /* the loader, or MPI, calls code of the program's here */
     HINT_LOADER,
+    HINT_ALLOCATOR,
     HINT_MPI_LIBRARY,
     HINT_MPI_ENTRY,
 };
@@ -35,6 +36,8 @@ static enum hint find_hint(const struct judge *judge, const struct profile_frame
         frame->object && frame->object->path ? name_of_file(frame->object->path) : "";
     if (g_str_has_prefix(name, "ld-linux"))
         return HINT_LOADER;
+    if (g_str_has_prefix(name, "libtcmalloc")) /* which drops a block of its own as it starts */
+        return HINT_ALLOCATOR;
     return g_regex_match(judge->mpi_object, name, 0, NULL) ? HINT_MPI_LIBRARY : HINT_NONE;
 }
 
@@ -60,9 +63,10 @@ static enum site_keeper find_keeper(const struct judge *judge, const struct prof
     if (in_library)
         return KEEPER_MPI;
     /* Further out, the loader is only running the program's constructors. */
-    return stack->frames->len && hint_of(judge, stack->frames->pdata[0]) == HINT_LOADER
-               ? KEEPER_LOADER
-               : KEEPER_PROGRAM;
+    enum hint caller = stack->frames->len ? hint_of(judge, stack->frames->pdata[0]) : HINT_NONE;
+    return caller == HINT_LOADER      ? KEEPER_LOADER
+           : caller == HINT_ALLOCATOR ? KEEPER_ALLOCATOR
+                                      : KEEPER_PROGRAM;
 }
 
 void keepers_follow_links(struct profile_heap *heap)

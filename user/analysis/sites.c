@@ -17,7 +17,7 @@ int64_t site_bytes(const struct profile_site *site, enum moment moment)
     case REACHABLE_AT_END:
         return own ? saturating_subtract(site->live_bytes, MAX(site->lost_bytes, 0)) : 0;
     case KEPT_BY_RUNTIME:
-        return site->keeper == KEEPER_MPI || site->keeper == KEEPER_LOADER ? site->live_bytes : 0;
+        return !own && site->keeper != KEEPER_SUPPRESSED ? site->live_bytes : 0;
     case SUPPRESSED_AT_END:
         return site->keeper == KEEPER_SUPPRESSED ? site->live_bytes : 0;
     case BY_GROWTH:

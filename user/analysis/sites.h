@@ -10,7 +10,7 @@ enum moment {
     /* Parts of AT_END. Those but the last two are of the program's own sites. */
     LOST_AT_END,
     REACHABLE_AT_END,
-    KEPT_BY_RUNTIME, /* the MPI library and the loader */
+    KEPT_BY_RUNTIME, /* the MPI library, the loader and the allocator */
     SUPPRESSED_AT_END,
     /* Not moments, but ranked alike. */
     BY_GROWTH,      /* bytes a minute, of steady growers */

@@ -29,20 +29,24 @@ static bool report_job(const struct report_request *request, const struct job *j
     return written;
 }
 
-static bool report(const struct report_request *request)
+static int report(const struct report_request *request)
 {
     g_autoptr(Inputs) inputs = inputs_new(request->files, g_strv_length(request->files));
-    if (!request->all_paths)
+    /* A pattern cannot match a call path that has been summed up with others. */
+    if (!request->all_paths && !request->checks.suppressions)
         inputs_bound_memory(inputs, request->selection);
     if (!inputs_read_all(inputs))
-        return false;
-    const struct profile *profile = inputs->reading.profile;
+        return EXIT_FAILURE;
+    struct profile *profile = inputs->reading.profile;
+    if (request->checks.suppressions)
+        suppressions_apply(request->checks.suppressions, profile);
     g_autoptr(Job) job = job_new(profile, request->selection);
     if (job->processes->len == 0 && profile->processes->len > 0) {
         complain("no process matches --rank or --pid; a report without them lists all");
-        return false;
+        return EXIT_FAILURE;
     }
-    return report_job(request, job, inputs->unread) && inputs->unread->len == 0;
+    bool whole = report_job(request, job, inputs->unread) && inputs->unread->len == 0;
+    return whole ? checks_judge(&request->checks, job) : EXIT_FAILURE;
 }
 
 int command_report(int argc, char **argv)
@@ -52,7 +56,7 @@ int command_report(int argc, char **argv)
     if (!report_request_parse(&request, argc, argv, &error))
         return refuse_usage("report", error);
     if (!request.help)
-        return report(&request) ? EXIT_SUCCESS : EXIT_FAILURE;
+        return report(&request);
     g_autofree char *usage = report_usage();
     return show_help(usage);
 }

@@ -45,6 +45,7 @@ static const struct option known[] = {
     {"trace-comment-file", required_argument, NULL, OPTION_TRACE_COMMENT_FILE},
     {"trace-grouped", no_argument, NULL, OPTION_TRACE_GROUPED},
     {"trace-resource", no_argument, NULL, OPTION_TRACE_RESOURCE},
+    CHECK_OPTIONS,
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -54,7 +55,7 @@ static const char usage[] =
     "Report on profiles and memlog files, all as one job. A FILE can also be a directory or a\n"
     "quoted pattern.\n"
     "\n"
-    "      --leaks          list what was still allocated at the end, not the peak\n"
+    "      --leaks          list what leaked or was still allocated at the end, not the peak\n"
     "      --peak heap|rss  list what was held at the heap's peak (the default) or at the\n"
     "                       peak of resident memory\n"
     "      --format LIST    one or more of the formats below, with commas between\n"
@@ -66,6 +67,7 @@ static const char usage[] =
     "      --all-paths      keep minor call paths apart even in a very large job\n"
     "  -h, --help           show this help\n"
     "\n"
+    "Checks:\n" CHECK_HELP "\n"
     "Groups that behave alike, as text or JSON:\n"
     "      --cluster                 group the ranks or, without MPI, the processes\n"
     "      --cluster-threads         group the threads\n"
@@ -166,6 +168,8 @@ static bool parse_option(struct report_request *request, int option, const char 
         return true;
     case OPTION_CLUSTER ... OPTION_CLUSTER_DISTANCE:
         return parse_cluster_option(request, option, error);
+    case CHECK_LEAK ... CHECK_SUPPRESSIONS:
+        return checks_parse(&request->checks, option, optarg, error);
     case OPTION_TRACE_COMMENT:
         return add_comment(request, optarg);
     case OPTION_TRACE_COMMENT_FILE:
@@ -231,4 +235,5 @@ void report_request_clear(struct report_request *request)
 {
     g_ptr_array_unref(request->output.formats);
     g_string_free(request->comment, true);
+    checks_clear(&request->checks);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/features.h"
+#include "cli/checks.h"
 #include "cli/report_output.h"
 
 typedef struct report_request {
@@ -20,6 +21,7 @@ typedef struct report_request {
     const char *split;
 
     GString *comment;
+    struct checks checks;
 } ReportRequest;
 
 /* Clear `request` also after a failure. */

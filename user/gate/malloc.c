@@ -4,13 +4,13 @@
  */
 #include "gate/sampled.h"
 #include "gate/signals.h"
+#include "gate/ticks_x86.h"
 #include "sampling.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -65,9 +65,7 @@ __attribute__((noinline)) static bool prepare(void)
 /* Mixes in the time, so that forked children and later runs sample other blocks. */
 __attribute__((noinline)) static int take_sample(size_t size)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    thread.random += (now.tv_nsec + (uintptr_t)&thread) * 0x9e3779b97f4a7c15;
+    thread.random += (count_ticks() + (uintptr_t)&thread) * 0x9e3779b97f4a7c15;
     if (!sample_bytes && environ) {
         int saved = errno;
         const char *text = getenv(SAMPLE_VARIABLE);

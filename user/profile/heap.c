@@ -6,7 +6,8 @@
 EMBED(heap_schema, "user/profile/heap.sql");
 
 static const char *const kind_names[] = {"heap", "mmap", NULL};
-static const char *const keeper_names[] = {"program", "mpi", "loader", "suppressed", NULL};
+static const char *const keeper_names[] = {"program",   "mpi",        "loader",
+                                           "allocator", "suppressed", NULL};
 static const char *const trend_names[] = {"none",     "set_up",  "sawtooth",
                                           "levelled", "growing", NULL};
 

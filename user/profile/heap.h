@@ -13,6 +13,7 @@ enum site_keeper {
     KEEPER_PROGRAM,
     KEEPER_MPI,
     KEEPER_LOADER,
+    KEEPER_ALLOCATOR,
     KEEPER_SUPPRESSED,
     KEEPER_COUNT,
 };

@@ -194,7 +194,7 @@ void text_leaks(const struct text *text, const struct profile_process *process)
         if (text->length != LENGTH_BRIEF)
             write_part(text, process, KEPT_BY_RUNTIME,
                        process->rank >= 0 ? "Kept by the MPI library and the loader:"
-                                          : "Kept by the loader or an MPI library:",
+                                          : "Kept by the loader or a runtime library:",
                        others_limit);
         write_part(text, process, SUPPRESSED_AT_END, "Suppressed:", others_limit);
     }

@@ -18,7 +18,7 @@ static void probe_function(struct plan *plan, struct probe_group *group, const c
             group, placement_choose(plan->object, &function, (struct probe_needs){0}).address, 0);
 }
 
-static void plan_own_probes(struct plan *plan)
+static void plan_own_probes(const struct engine *engine, struct plan *plan)
 {
     probe_function(plan, plan_add_group(plan, "engine_libraries", 0), "_dl_debug_state");
     struct symbol symbol;
@@ -31,6 +31,9 @@ static void plan_own_probes(struct plan *plan)
     probe_function(plan, unwinding, "_Unwind_ForcedUnwind");
     probe_function(plan, unwinding, "_Unwind_Backtrace");
 
+    if (engine->exit_pause_ns)
+        probe_function(plan, plan_add_group(plan, "engine_ending", 0), "_exit");
+
     plan->is_mpi_library = object_find_symbol(plan->object, "PMPI_Init", &symbol);
 }
 
@@ -40,7 +43,7 @@ const struct plan *engine_plan(struct engine *engine, struct object *object)
     if (plan)
         return plan;
     plan = plan_new(object);
-    plan_own_probes(plan);
+    plan_own_probes(engine, plan);
     FOR_EACH_COLLECTOR (engine, family) {
         plan->collector = engine->collectors[family];
         if (plan->collector->plan)

@@ -60,6 +60,8 @@ static void start_engine(struct session *session)
                                  .attached = !session->options.command,
                                  .advice = notes_new()};
     engine->seccomp_sees_returns = seccomp_sees_returns();
+    if (engine->host.attached && session->options.holds)
+        engine->exit_pause_ns = session->options.max_pause_ns;
     engine->paths = paths_new();
     engine->plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)plan_free);
     engine->notes = notes_new();

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "process/holds.h"
 #include "trace/target.h"
 
 #include <errno.h>
@@ -213,6 +214,10 @@ static void handle_in_program(struct tree *tree, struct target *target, const st
     case RECORD_LIBRARIES:
         handle_libraries(target, record);
         break;
+    case RECORD_ENDING:
+        if (!target->borrows)
+            holds_seize(target->pid, NULL);
+        break;
     case RECORD_THREAD_START:
     case RECORD_THREAD_EXIT:
         if (!target->borrows)
@@ -274,8 +279,11 @@ void tree_thread_leaving(struct tree *tree, pid_t tid)
         bool last = threads_is_last(threads, tid);
         if (last) {
             take_last_look(tree, target);
+            int64_t deadline_ns = tree->engine->host.attached
+                                      ? monotonic_ns() + tree->engine->exit_pause_ns
+                                      : INT64_MAX;
             traced_examine(target->traced,
-                           &(struct pause){NULL, process->exiting_threads, INT64_MAX});
+                           &(struct pause){NULL, process->exiting_threads, deadline_ns});
         }
         threads_leave(threads, tid);
         if (!last && !with_process)

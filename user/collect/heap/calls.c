@@ -135,6 +135,9 @@ void calls_record(struct calls *calls, const struct record *record, int64_t time
     case HEAP_FREE:
         handle_free(calls, release);
         break;
+    case HEAP_NESTED_FREE:
+        ledger_release(calls->ledger, release->address, &(struct block){0});
+        break;
     case HEAP_RESIZING:
         ledger_begin_resize(calls->ledger, record->tid, release->address);
         break;

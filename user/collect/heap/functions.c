@@ -97,6 +97,10 @@ static void plan_allocator(struct plan *plan, const struct settings *settings,
     g_array_unref(found.functions);
 
     struct symbol symbol;
+    if (object_find_symbol(plan->object, "__cxa_allocate_exception", &symbol))
+        group_add_probe(plan_add_group(plan, "heap_throwing", WHEN_NEW_IS_PROBED),
+                        placement_choose(plan->object, &symbol, (struct probe_needs){0}).address,
+                        0);
     const char *path = object_path(plan->object);
     functions->has_malloc = found.has_malloc;
     functions->is_glibc = found.has_malloc &&
@@ -157,6 +161,9 @@ struct heap_functions *heap_functions_plan(struct plan *plan, const struct setti
     find_into(plan, "pthread_create", functions->thread_starters, &function);
     /* Every operator new and new[] at global scope, and nothing else, is mangled so. */
     functions->operators = object_functions(plan->object, "_Zn");
+    for (unsigned i = 0; i < functions->operators->len; i++)
+        functions->probes_new |= functions_contain(
+            functions->allocators, g_array_index(functions->operators, struct symbol, i).address);
     /* In a static program, a function that is there is one that it uses. */
     bool is_static = functions->has_malloc && object_find_symbol(plan->object, "main", &function);
     g_autoptr(GPtrArray) imports = object_imports(plan->object, "makecontext");

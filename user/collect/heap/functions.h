@@ -9,12 +9,14 @@ enum {
     WHEN_MMAP_IS_REWRITTEN,
     WHEN_GATED,
     WHEN_UNGATED,
+    WHEN_NEW_IS_PROBED,
 };
 
 /* The lists are of struct symbol. */
 struct heap_functions {
     bool has_malloc;
     bool has_allocator; /* under any name */
+    bool probes_new;
     bool is_gate;
     bool is_glibc;
     bool is_allocator_library; /* all its mappings are an allocator's */

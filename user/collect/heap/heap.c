@@ -165,6 +165,7 @@ static bool wants(void *state, int condition)
         [WHEN_MMAP_IS_REWRITTEN] = heap->survey.mmap_is_rewritten,
         [WHEN_GATED] = heap->survey.gated,
         [WHEN_UNGATED] = !heap->survey.gated,
+        [WHEN_NEW_IS_PROBED] = !heap->survey.gated && heap->survey.probes_new,
     };
     return is_open(heap) && holds[condition];
 }

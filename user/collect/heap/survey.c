@@ -16,6 +16,7 @@ static void survey_object(struct survey *survey, struct process *process,
                           const struct mapping *mapping, const struct heap_functions *functions)
 {
     survey->has_allocator |= functions->has_allocator;
+    survey->probes_new |= functions->probes_new;
     for (unsigned i = 0; i < functions->mappers->len && !survey->mmap_is_rewritten; i++)
         survey->mmap_is_rewritten = !memory_has_original_code(
             process, mapping, g_array_index(functions->mappers, struct symbol, i).address);

@@ -5,6 +5,7 @@
 
 struct survey {
     bool has_allocator;
+    bool probes_new;
     bool mmap_is_rewritten;
     bool gated;        /* every allocation passes the gate, so no allocator needs a probe */
     bool traps_anyway; /* it is sampled, but not by the gate */
