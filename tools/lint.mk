@@ -2,7 +2,9 @@
 
 C_FILES = $(sort $(shell find bpf examples include tests tools user vmlinux -name '*.[ch]'))
 SHELL_SCRIPTS = $(shell grep -rlE '^.!/bin/(bash|busybox)' .ci tools)
-TIDY_CHECKS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+# What the tests trace or decode leaks, races and crashes on purpose.
+UNTIDY = tests/programs/% tests/unit/fixtures/%
+TIDY_CHECKS = $(addprefix tidy/,$(filter-out $(UNTIDY),$(filter %.c,$(C_FILES))))
 
 .PHONY: lint format lint-format lint-shell lint-python lint-includes lint-warnings lint-tidy
 
