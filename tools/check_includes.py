@@ -10,7 +10,7 @@ from pathlib import Path
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
 # Folders that know nothing of tracing, and all that they may include.
-MAY_INCLUDE = {
+MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "binary": {"base"},
     "profile": {"base"},

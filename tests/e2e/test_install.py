@@ -16,7 +16,8 @@ def test_an_installed_tree_works_wherever_it_is_put_and_can_be_removed(tracer):
             "PREFIX=/opt/tools"]
     tracer.spawn(*make, "install").finish()
     assert files_below(stage) == {"opt/tools/bin/memtrace",
-                                  "opt/tools/libexec/memtrace/memtrace-broker"}
+                                  "opt/tools/libexec/memtrace/memtrace-broker",
+                                  "opt/tools/libexec/memtrace/libmemtrace-gate.so"}
 
     tracer.spawn(stage / "opt/tools/bin/memtrace", "-o", tracer.output, "--", program("heap"),
                  "peak").finish()

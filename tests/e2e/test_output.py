@@ -62,7 +62,8 @@ def test_the_kernel_decides_the_attach_method(tracer):
 def test_sqlite3_can_query_the_profile(tracer):
     tracer.trace(program("heap"), "peak")
     answer = subprocess.check_output(
-        ["sqlite3", tracer.output, "PRAGMA integrity_check; SELECT peak_bytes FROM heap"], text=True)
+        ["sqlite3", tracer.output, "PRAGMA integrity_check; SELECT peak_bytes FROM heap"],
+        text=True)
     assert answer.split() == ["ok", "60000"]
 
 

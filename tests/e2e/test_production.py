@@ -88,4 +88,5 @@ def test_redis_under_load_shows_the_path_that_grows_and_loses_nothing(tracer):
     fastest = max(process.sites(), key=lambda site: site["growth_bytes_per_minute"])
     assert fastest["trend"] == "growing" and "processMultibulkBuffer" in functions(fastest)
     assert "kept growing by" in report("--leaks", tracer.output)
-    assert subprocess.check_output(["redis-cli", "-h", "127.0.0.1", "-p", port, "ping"]) == b"PONG\n"
+    answer = subprocess.check_output(["redis-cli", "-h", "127.0.0.1", "-p", port, "ping"])
+    assert answer == b"PONG\n"

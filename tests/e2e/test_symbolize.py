@@ -73,4 +73,5 @@ def test_an_object_without_a_build_id_is_named_only_on_trust(profile):
 
 
 def test_a_missing_debug_directory_is_refused(profile, tmp_path):
-    assert "No such" in memtrace("symbolize", "--debug-dir", tmp_path / "no", profile, status=2).stderr
+    refusal = memtrace("symbolize", "--debug-dir", tmp_path / "no", profile, status=2)
+    assert "No such" in refusal.stderr
