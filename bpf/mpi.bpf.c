@@ -1,12 +1,44 @@
 /* Entries to and returns from MPI routines. The libraries call their own, which does not count. */
 #include "mpi_records.h"
-#include "returns.bpf.h"
-#include "ring.bpf.h"
+#include "walk.bpf.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct mpi_setup);
+} mpi_setup SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, MPI_MOST_HINTS);
+    __type(key, struct mpi_hint);
+    __type(value, __u64);
+} mpi_hints SEC(".maps");
+
+/* Twice what is used, since the verifier bounds a copy's start and its size each on its own. */
+#define DATA_WORDS (2 * MPI_DATA_BYTES / 8 + 1)
 
 struct mpi_thread {
     __u64 return_slot; /* of the call under way, or 0 */
-    struct mpi_call call;
+    __u64 has_failed;
+    __u64 used; /* bytes of data. In memory, the verifier does not follow each value of it. */
+    __u64 must_wait;
+    struct mpi_entry entry;
+    union {
+        __u64 entry_data[DATA_WORDS];
+        struct {
+            struct mpi_return result;
+            __u64 result_data[DATA_WORDS];
+        };
+    };
+    struct mpi_stack stack;
+    struct walker walker;
 };
+_Static_assert(sizeof(struct mpi_thread) < 7900,
+               "recent kernels give a task 8 KiB of storage at most");
 
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -15,36 +47,252 @@ struct {
     __type(value, struct mpi_thread);
 } mpi_threads SEC(".maps");
 
+struct call {
+    struct target target;
+    struct mpi_thread *thread;
+    const struct mpi_setup *setup;
+    const struct mpi_recipe *recipe;
+};
+
+static __always_inline bool find_call(struct pt_regs *regs, struct call *call, __u32 *cookie)
+{
+    __u32 zero = 0;
+    if (!find_probed_target(regs, &call->target, cookie))
+        return false;
+    call->thread = thread_storage(&call->target, &mpi_threads);
+    call->setup = bpf_map_lookup_elem(&mpi_setup, &zero);
+    return call->thread && call->setup;
+}
+
+static __always_inline __u64 argument(const struct call *call, __u64 index)
+{
+    barrier_var(index); /* so that the register whose bounds are checked is the one used */
+    return index < MPI_MOST_ARGUMENTS ? call->thread->entry.arguments[index] : 0;
+}
+
+static __always_inline __u64 *find_hint(const struct call *call, __u32 kind, __u64 handle)
+{
+    struct mpi_hint hint = {call->target.key, kind,
+                            call->recipe->handle_bytes == 4 ? (__u32)handle : handle};
+    return bpf_map_lookup_elem(&mpi_hints, &hint);
+}
+
+static __always_inline __u64 bytes_to_copy(const struct call *call, const struct mpi_copy *copy)
+{
+    if (copy->length == MPI_LENGTH_ONE)
+        return copy->element_bytes;
+    __u64 by = argument(call, copy->by);
+    if (copy->length == MPI_LENGTH_COUNT)
+        return (__u64)(__u32)by * copy->element_bytes;
+    __u64 *ranks = find_hint(call, copy->length, by);
+    return ranks ? *ranks * copy->element_bytes : MPI_DATA_BYTES;
+}
+
+struct copying {
+    const struct call *call;
+    const struct mpi_copy *copies;
+    __u64 *data;
+};
+
+/* Pointers below this are constants such as MPI_STATUS_IGNORE. */
+#define LOWEST_POINTER 16
+/* Leaves room for the sizes of the later copies. */
+#define DATA_LIMIT (MPI_DATA_BYTES - 8 * MPI_MOST_COPIES - 8)
+
+static long copy_argument(__u32 index, struct copying *copying)
+{
+    struct mpi_thread *thread = copying->call->thread;
+    const struct mpi_copy *copy = &copying->copies[index % MPI_MOST_COPIES];
+    if (!copy->element_bytes)
+        return 1;
+    __u64 address = argument(copying->call, copy->argument);
+    __u64 size = address < LOWEST_POINTER ? 0 : bytes_to_copy(copying->call, copy);
+    bool fits = thread->used + size <= DATA_LIMIT;
+    __u64 *at = copying->data + thread->used % MPI_DATA_BYTES / 8;
+    barrier_var(size);
+    size %= MPI_DATA_BYTES;
+    if (!fits || (size && bpf_copy_from_user(at + 1, size, (void *)address))) {
+        thread->must_wait = true;
+        size = 0;
+    }
+    *at = size;
+    thread->used += 8 + (size + 7) / 8 * 8;
+    return 0;
+}
+
+static __always_inline void copy_arguments(const struct call *call, const struct mpi_copy *copies,
+                                           __u64 *data)
+{
+    struct copying copying = {call, copies, data};
+    call->thread->used = 0;
+    call->thread->must_wait = false;
+    if (copies->element_bytes)
+        bpf_loop(MPI_MOST_COPIES, copy_argument, &copying, 0);
+}
+
+static __always_inline void send_call(const struct call *call, struct record *record, __u64 size)
+{
+    size += call->thread->used % MPI_DATA_BYTES;
+    if (call->thread->must_wait) {
+        record->flags = MPI_WAITS;
+        send_and_wait(&call->target, record, size);
+    } else {
+        send_paced(&call->target, record, size);
+    }
+}
+
+static __always_inline void send_stack(const struct call *call, __u8 type, __s64 code)
+{
+    struct mpi_stack *record = &call->thread->stack;
+    start_record(&record->header, &call->target, FAMILY_MPI, type);
+    record->code = code;
+    send(&call->target, record, size_with_stack(sizeof(*record), &record->stack));
+}
+
+#define REGISTER_ARGUMENTS 6
+
+/* The return address and the other arguments lie side by side on the stack. */
+static __always_inline void read_arguments(const struct pt_regs *regs, const struct call *call)
+{
+    struct mpi_entry *entry = &call->thread->entry;
+    __u64 *words = &entry->arguments[REGISTER_ARGUMENTS - 1];
+    if (call->recipe->arguments > REGISTER_ARGUMENTS)
+        bpf_copy_from_user(words, 8 * (MPI_MOST_ARGUMENTS - REGISTER_ARGUMENTS + 1),
+                           (void *)regs->sp);
+    else
+        bpf_copy_from_user(words, 8, (void *)regs->sp);
+    entry->return_address = *words;
+    entry->arguments[0] = regs->di;
+    entry->arguments[1] = regs->si;
+    entry->arguments[2] = regs->dx;
+    entry->arguments[3] = regs->cx;
+    entry->arguments[4] = regs->r8;
+    entry->arguments[5] = regs->r9;
+    entry->sp = regs->sp;
+    entry->bp = regs->bp;
+    entry->bx = regs->bx;
+}
+
+#define BINDING_FRAMES 3
+
+static __always_inline struct unwind_state caller_of(const struct mpi_entry *entry)
+{
+    return (struct unwind_state){entry->return_address, entry->sp + 8, entry->bp, entry->bx, false};
+}
+
+static __always_inline void send_callers(const struct call *call)
+{
+    struct mpi_thread *thread = call->thread;
+    const struct mpi_entry *entry = &thread->entry;
+    const struct mpi_callers *callers = &call->setup->callers[KEY_SLOT(call->target.key)];
+    __u32 depth = callers->depth;
+    if (entry->return_address >= callers->bindings_start &&
+        entry->return_address < callers->bindings_end)
+        depth += BINDING_FRAMES;
+    if (depth < 2)
+        return;
+    walk_frames(&call->target, &thread->walker, caller_of(entry), &thread->stack.stack, depth);
+    send_stack(call, MPI_STACK, 0);
+}
+
 SEC("uprobe.s")
 int mpi_enter(struct pt_regs *regs)
 {
-    struct target target;
-    __u32 routine;
-    if (!find_probed_target(regs, &target, &routine))
+    struct call call;
+    __u32 number;
+    if (!find_call(regs, &call, &number) || is_inside_call(regs, call.thread->return_slot))
         return 0;
-    struct mpi_thread *thread = thread_storage(&target, &mpi_threads);
-    if (!thread || is_inside_call(regs, thread->return_slot))
-        return 0;
+    struct mpi_thread *thread = call.thread;
+    call.recipe = &call.setup->recipes[number % MPI_MOST_RECIPES];
     thread->return_slot = RETURN_SLOT_AT_ENTRY(regs);
-    start_record(&thread->call.header, &target, FAMILY_MPI, MPI_ENTERED);
-    thread->call.entered = thread->call.header.time;
-    thread->call.routine = routine;
-    send(&target, &thread->call, sizeof(thread->call));
+    thread->has_failed = false;
+    thread->entry.recipe = number;
+    read_arguments(regs, &call);
+    send_callers(&call);
+    copy_arguments(&call, call.recipe->at_entry, thread->entry_data);
+    if (call.recipe->wait == MPI_WAIT_AT_ENTRY ||
+        (call.recipe->wait == MPI_WAIT_TO_FREE_TYPE &&
+         !find_hint(&call, MPI_HINT_TYPE, thread->entry_data[1])))
+        thread->must_wait = true;
+    start_record(&thread->entry.header, &call.target, FAMILY_MPI, MPI_ENTERED);
+    send_call(&call, &thread->entry.header, sizeof(thread->entry));
     return 0;
+}
+
+/* The datatype may be freed before memtrace reads of it. */
+static __always_inline void read_type_size(const struct call *call)
+{
+    struct mpi_thread *thread = call->thread;
+    __u64 *address = find_hint(call, MPI_HINT_TYPE, thread->result_data[1]);
+    if (!address || bpf_copy_from_user(&thread->result.type_size, 8, (void *)*address)) {
+        thread->result.type_size = -1;
+        thread->must_wait = true;
+    }
+}
+
+static __always_inline void send_failure(const struct call *call, int code)
+{
+    call->thread->has_failed = true;
+    walk_stack(&call->target, &call->thread->walker, caller_of(&call->thread->entry),
+               &call->thread->stack.stack);
+    send_stack(call, MPI_FAILED, code);
 }
 
 SEC("uretprobe.s")
 int mpi_return(struct pt_regs *regs)
 {
-    struct target target;
-    __u32 routine;
-    if (!find_probed_target(regs, &target, &routine))
+    struct call call;
+    __u32 cookie;
+    if (!find_call(regs, &call, &cookie) || call.thread->return_slot != RETURN_SLOT_AT_RETURN(regs))
         return 0;
-    struct mpi_thread *thread = thread_storage(&target, &mpi_threads);
-    if (!thread || thread->return_slot != RETURN_SLOT_AT_RETURN(regs))
-        return 0;
+    struct mpi_thread *thread = call.thread;
+    struct mpi_return *result = &thread->result;
+    start_record(&result->header, &call.target, FAMILY_MPI, MPI_RETURNED);
     thread->return_slot = 0;
-    start_record(&thread->call.header, &target, FAMILY_MPI, MPI_RETURNED);
-    send_paced(&target, &thread->call, sizeof(thread->call));
+    result->entered = thread->entry.header.time;
+    result->recipe = thread->entry.recipe;
+    result->result = RESULT(regs);
+    result->type_size = -1;
+    call.recipe = &call.setup->recipes[result->recipe % MPI_MOST_RECIPES];
+    if (result->result && !thread->has_failed)
+        send_failure(&call, result->result);
+    copy_arguments(&call, call.recipe->at_return, thread->result_data);
+    if (call.recipe->wait == MPI_WAIT_FOR_NEW_TYPE)
+        read_type_size(&call);
+    else if (call.recipe->wait == MPI_WAIT_AT_RETURN)
+        thread->must_wait = true;
+    send_call(&call, &result->header, sizeof(*result));
+    return 0;
+}
+
+/*
+ * On the functions that call error handlers, most of which never return. The cookie says which
+ * argument is the error.
+ */
+SEC("uprobe.s")
+int mpi_error(struct pt_regs *regs)
+{
+    struct call call;
+    __u32 position;
+    if (!find_call(regs, &call, &position) || call.thread->has_failed ||
+        !is_inside_call(regs, call.thread->return_slot))
+        return 0;
+    __u64 third = regs->dx, fourth = regs->cx;
+    barrier_var(third); /* or clang selects between addresses in the context, which is refused */
+    barrier_var(fourth);
+    send_failure(&call, position == 2 ? third : fourth);
+    return 0;
+}
+
+/* On mpitrace_summary_start() and its kin. */
+SEC("uprobe.s")
+int mpi_mark(struct pt_regs *regs)
+{
+    struct call call;
+    __u32 level;
+    if (!find_call(regs, &call, &level))
+        return 0;
+    skip_stack(&call.thread->stack.stack);
+    send_stack(&call, MPI_MARK, level);
     return 0;
 }

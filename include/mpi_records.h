@@ -1,17 +1,111 @@
-/* The MPI collector's records. A probe's cookie is its routine's number. */
+/*
+ * The MPI collector's records and maps. The BPF programs know no routine: a probe's cookie picks a
+ * struct mpi_recipe, which says what to copy. Only a thread's outermost calls are sent.
+ */
 #pragma once
 
-#include "records.h"
+#include "shared.h"
+#include "stack.h"
 
-/* Only a thread's outermost calls are sent. */
+#define MPI_MOST_RECIPES 8192
+#define MPI_MOST_ARGUMENTS 14
+#define MPI_MOST_COPIES 4
+#define MPI_MOST_HINTS 262144
+/* An array that does not fit is read by memtrace while the thread waits. */
+#define MPI_DATA_BYTES 2048
+
+/* How many elements an argument points to. */
+enum mpi_length {
+    MPI_LENGTH_ONE,
+    MPI_LENGTH_COUNT, /* the value of argument `by` */
+    /* The hint of this kind for the communicator in argument `by`. */
+    MPI_LENGTH_RANKS,
+    MPI_LENGTH_NEIGHBOURS,
+};
+
+struct mpi_copy {
+    __u8 argument;
+    __u8 element_bytes; /* 0 ends a list */
+    __u8 length;
+    __u8 by;
+};
+
+/* When the thread waits for memtrace, which must look at something before it goes. */
+enum mpi_wait {
+    MPI_WAIT_NEVER,
+    MPI_WAIT_AT_ENTRY,
+    MPI_WAIT_AT_RETURN,
+    /* The first copy of the entry, or of the return, is a datatype. */
+    MPI_WAIT_TO_FREE_TYPE, /* unless it has a hint */
+    MPI_WAIT_FOR_NEW_TYPE, /* likewise; with one, the return has its size */
+};
+
+struct mpi_recipe {
+    __u8 arguments;
+    __u8 handle_bytes;
+    __u8 wait;
+    __u8 unused[5];
+    struct mpi_copy at_entry[MPI_MOST_COPIES];
+    struct mpi_copy at_return[MPI_MOST_COPIES];
+};
+
+/* A call site has `depth` frames, after those of the Fortran bindings. */
+struct mpi_callers {
+    __u64 bindings_start;
+    __u64 bindings_end;
+    __u64 depth;
+};
+
+/* The one element of the map `mpi_setup`, which memtrace maps. */
+struct mpi_setup {
+    struct mpi_callers callers[SLOT_COUNT];
+    struct mpi_recipe recipes[MPI_MOST_RECIPES];
+};
+
+/*
+ * The key in `mpi_hints`. The value is, for a datatype, the address at which the library keeps its
+ * size, and for a communicator, the length of its longest vector of counts.
+ */
+#define MPI_HINT_TYPE 0
+
+struct mpi_hint {
+    __u32 key;
+    __u32 kind; /* MPI_HINT_TYPE, MPI_LENGTH_RANKS or MPI_LENGTH_NEIGHBOURS */
+    __u64 handle;
+};
+
 enum mpi_record_type {
     MPI_ENTERED,
     MPI_RETURNED,
+    MPI_STACK,  /* struct mpi_stack, for the thread's next MPI_ENTERED */
+    MPI_FAILED, /* struct mpi_stack: the call under way has met an error */
+    MPI_MARK,   /* struct mpi_stack with no frames: `code` is the probe's cookie */
 };
 
-struct mpi_call {
+/* The thread waits until the record is handled. */
+#define MPI_WAITS 1
+
+/* After an entry or a return comes, for each copy of the recipe, a word with a number of bytes, and
+ * then those, padded.
+ */
+struct mpi_entry {
     struct record header;
-    __u64 entered; /* CLOCK_MONOTONIC */
-    __u32 routine;
-    __u32 unused;
+    __u64 recipe;
+    __u64 sp, bp, bx; /* at the routine's start */
+    __u64 return_address;
+    __u64 arguments[MPI_MOST_ARGUMENTS];
+};
+
+struct mpi_return {
+    struct record header;
+    __u64 entered; /* the time of its MPI_ENTERED */
+    __u32 recipe;
+    __s32 result;
+    __s64 type_size; /* or -1 */
+};
+
+struct mpi_stack {
+    struct record header;
+    __s64 code;
+    struct stack stack;
 };

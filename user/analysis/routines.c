@@ -1,12 +1,14 @@
 #include "analysis/routines.h"
 
 #include "analysis/arithmetic.h"
+#include "analysis/job.h"
 
 static int longest_first(const void *left, const void *right)
 {
     const struct profile_routine *a = *(void *const *)left;
     const struct profile_routine *b = *(void *const *)right;
-    return compare_numbers(b->time_ns, a->time_ns);
+    return compare_numbers(a->class == ROUTINE_SETUP, b->class == ROUTINE_SETUP)
+               ?: compare_numbers(b->time_ns, a->time_ns);
 }
 
 GPtrArray *routines_rank(const struct profile_mpi *mpi)
@@ -18,6 +20,41 @@ GPtrArray *routines_rank(const struct profile_mpi *mpi)
     return ranked;
 }
 
+static int longest_site_first(const void *left, const void *right)
+{
+    const struct profile_call_site *a = *(void *const *)left;
+    const struct profile_call_site *b = *(void *const *)right;
+    return compare_numbers(b->time_ns, a->time_ns);
+}
+
+GPtrArray *routines_rank_sites(const struct profile_mpi *mpi)
+{
+    GPtrArray *ranked = g_ptr_array_new();
+    for (size_t i = 0; i < mpi->sites->len; i++) {
+        struct profile_call_site *site = mpi->sites->pdata[i];
+        if (site->calls && site->class != ROUTINE_SETUP)
+            g_ptr_array_add(ranked, site);
+    }
+    g_ptr_array_sort(ranked, longest_site_first);
+    return ranked;
+}
+
+static int most_bytes_first(const void *left, const void *right)
+{
+    const struct profile_send *a = *(void *const *)left;
+    const struct profile_send *b = *(void *const *)right;
+    return compare_numbers(b->bytes, a->bytes);
+}
+
+GPtrArray *routines_rank_sends(const struct profile_mpi *mpi)
+{
+    GPtrArray *ranked = g_ptr_array_new();
+    for (size_t i = 0; i < mpi->sends->len; i++)
+        g_ptr_array_add(ranked, &g_array_index(mpi->sends, struct profile_send, i));
+    g_ptr_array_sort(ranked, most_bytes_first);
+    return ranked;
+}
+
 struct routine_totals routines_total(const struct profile_mpi *mpi)
 {
     struct routine_totals totals = {0};
@@ -26,9 +63,17 @@ struct routine_totals routines_total(const struct profile_mpi *mpi)
             &g_array_index(mpi->routines, struct profile_routine, i);
         accumulate(&totals.calls, routine->calls);
         accumulate(&totals.untimed_calls, routine->untimed_calls);
-        accumulate(&totals.time_ns, routine->time_ns);
+        accumulate(&totals.time_ns, routine->class == ROUTINE_SETUP ? 0 : routine->time_ns);
+        accumulate(&totals.io_ns, routine->class == ROUTINE_IO ? routine->time_ns : 0);
+        totals.estimated |= routine->estimated || mpi->estimated;
     }
     return totals;
+}
+
+int64_t routines_elapsed(const struct profile_process *process)
+{
+    bool known = process->mpi && process->mpi->elapsed_ns != PROFILE_UNKNOWN;
+    return known ? process->mpi->elapsed_ns : process_duration(process);
 }
 
 static int longest_row_first(const void *left, const void *right)
@@ -55,6 +100,9 @@ GArray *routines_merge(const GPtrArray *processes)
             accumulate(&sum->calls, routine.calls);
             accumulate(&sum->time_ns, routine.time_ns);
             accumulate(&sum->untimed_calls, routine.untimed_calls);
+            accumulate(&sum->bounded_calls, routine.bounded_calls);
+            accumulate(&sum->failed_calls, routine.failed_calls);
+            sum->estimated |= routine.estimated;
             bool known = sum->bytes != PROFILE_UNKNOWN && routine.bytes != PROFILE_UNKNOWN;
             sum->bytes = known ? saturating_add(sum->bytes, routine.bytes) : PROFILE_UNKNOWN;
         }

@@ -17,7 +17,8 @@ struct host_clock {
 
 static char *host_key(const struct timeline_rank *rank)
 {
-    return g_strconcat(rank->process->run->boot_id, " ", rank->process->run->host, NULL);
+    const struct profile_run *run = rank->process->run;
+    return g_strconcat(run->boot_id ? run->boot_id : "", " ", run->host, NULL);
 }
 
 /* With nothing to move, or with counts of 0 for some, a library may let a rank leave at once. */

@@ -99,7 +99,7 @@ struct profile_incident {
     int64_t start_ns;   /* optional: of the first; unknown for a call older than the attach */
     int64_t error_code; /* optional; MPI_Abort's argument */
     const char *error;  /* "MPI_ERR_RANK"; NULL if unknown */
-    int64_t peer;       /* optional; for a wait, that of its first pending request */
+    int64_t peer;       /* optional; for a wait, the one that its requests have in common */
     int64_t tag;        /* optional */
 };
 

@@ -6,7 +6,7 @@
 EMBED(mpi_trace_schema, "user/profile/mpi_trace.sql");
 
 static const char *const part_kinds[] = {"send",       "receive",       "request", "completion",
-                                         "send_block", "receive_block", NULL};
+                                         "send_block", "receive_block", "probe",   NULL};
 
 static const struct column mpi_communicator_columns[] = {
     COLUMN(struct profile_communicator, identity, COLUMN_NUMBER, .optional = true),

@@ -42,6 +42,7 @@ enum part_kind {
     /* One for each rank of the communicator, in order, for MPI_Alltoallv and the like. */
     PART_SEND_BLOCK,
     PART_RECEIVE_BLOCK,
+    PART_PROBE, /* the message that MPI_Probe or the like found, and left to a receive */
 };
 
 /*

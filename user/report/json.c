@@ -1,5 +1,6 @@
 /* The JSON report. docs/reports.md lists its keys. */
 #include "analysis/shortage.h"
+#include "report/json_mpi.h"
 #include "report/json_parts.h"
 
 static void write_shortage(yajl_gen json, const struct shortage *shortage)
@@ -80,6 +81,7 @@ void report_json(FILE *out, const struct job *job, const struct report_options *
     for (size_t i = 0; i < job->processes->len; i++)
         write_process(json, job, job->processes->pdata[i], options);
     json_close_array(json);
+    json_mpi_job(json, job);
     json_open_array(json, "objects");
     for (size_t i = 0; i < profile->objects->len; i++)
         write_object(json, profile->objects->pdata[i]);

@@ -4,6 +4,7 @@
 #include "analysis/fleet.h"
 #include "analysis/groups.h"
 #include "report/summary.h"
+#include "report/text_mpi.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -139,6 +140,7 @@ static void write_page(struct page *page, const struct job *job,
         page_gap(page);
         text_findings(text);
         text_principal_table(text);
+        text_mpi_job(text);
         write_details(text);
         text_other_processes(text);
     }

@@ -1,7 +1,7 @@
 /* The text on what went wrong, and on what the figures lack. */
 #include "analysis/shortage.h"
 #include "report/chart.h"
-#include "report/text.h"
+#include "report/text_mpi.h"
 
 #define SUMMARY_NOTES 6
 #define SUMMARY_HOSTS 2
@@ -100,6 +100,7 @@ void text_warnings(const struct text *text, const struct caveats *caveats)
     struct page *page = text->page;
     const GPtrArray *unread = text->options->unread;
     write_crashes(text);
+    text_mpi_warnings(text);
     if (caveats->checkpoint)
         write_checkpoint(text, caveats);
     if (text->job->lost_records)

@@ -1,126 +1,238 @@
 #include "collect/mpi/mpi.h"
 
-#include "mpi_records.h"
-#include "profile/mpi.h"
+#include "base/clock.h"
+#include "base/units.h"
+#include "collect/mpi/rank.h"
 
-struct tally {
-    int64_t entered;
-    int64_t returned;
-    int64_t time_ns;
-};
+/* A call that lasts this long has its stack read, in case the process is killed without a hold. */
+#define LONG_CALL_NS (200 * NS_PER_MS)
+#define USAGE_INTERVAL_NS NS_PER_SECOND
+/* Two stack pointers that are further apart are on different stacks. */
+#define LARGEST_STACK (8 << 20)
 
 struct mpi {
-    const GPtrArray *names; /* the run's: of the routines, by number */
-    GArray *tallies;        /* by number */
+    struct rank rank;
+    bool has_library;
+    unsigned mappings_version;
+    GHashTable *imports; /* see catalog_imports() */
+    int64_t usage_ns;    /* when it was last read */
 };
 
-static void *create(void)
+static int64_t now(const struct rank *rank)
 {
-    return g_ptr_array_new_with_free_func(g_free);
-}
-
-static void destroy(void *run)
-{
-    g_ptr_array_unref(run);
-}
-
-/* Clocks, tools' queries and Fortran's handle conversions cost far less than a probe does. */
-static bool is_worth_a_probe(const char *name)
-{
-    static const char *const cheap[] = {"PMPI_Wtime", "PMPI_Wtick", "PMPI_T_*", "*_c2f*", "*_f2c*"};
-    for (size_t i = 0; i < G_N_ELEMENTS(cheap); i++)
-        if (g_pattern_match_simple(cheap[i], name))
-            return false;
-    return true;
-}
-
-static uint32_t routine_number(GPtrArray *names, const char *name)
-{
-    unsigned number = names->len;
-    if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, &number))
-        g_ptr_array_add(names, g_strdup(name));
-    return number;
-}
-
-static void plan_object(void *run, struct plan *plan)
-{
-    /* The Fortran libraries have PMPI_ names too, but call the C library's. */
-    if (!plan->is_mpi_library)
-        return;
-    struct probe_group *returns = plan_add_group(plan, "mpi_return", 0);
-    struct probe_group *entries = plan_add_group(plan, "mpi_enter", 0);
-    g_autoptr(GArray) functions = object_functions(plan->object, "PMPI_");
-    for (unsigned i = 0; i < functions->len; i++) {
-        const struct symbol *function = &g_array_index(functions, struct symbol, i);
-        if (!is_worth_a_probe(function->name))
-            continue;
-        struct probe_needs needs = {.stack_pointer = true};
-        uint64_t address = placement_choose(plan->object, function, needs).address;
-        group_add_probe(returns, address, 0);
-        group_add_probe(entries, address, routine_number(run, function->name + strlen("P")));
-    }
+    return host_time(rank->context.process->host, monotonic_ns());
 }
 
 static void *begin(void *run, const struct collector_context *context)
 {
-    (void)context;
-    struct mpi *mpi = g_new(struct mpi, 1);
-    *mpi = (struct mpi){run, g_array_new(false, true, sizeof(struct tally))};
+    struct mpi *mpi = g_new0(struct mpi, 1);
+    rank_init(&mpi->rank, run, context);
+    mpi->mappings_version = context->process->mappings.version - 1;
     return mpi;
 }
 
 static void handle_record(void *state, const struct record *record, int64_t time_ns)
 {
-    (void)time_ns;
-    struct mpi *mpi = state;
-    const struct mpi_call *call = (const struct mpi_call *)record;
-    if (call->routine >= mpi->tallies->len)
-        g_array_set_size(mpi->tallies, mpi->names->len);
-    struct tally *tally = &g_array_index(mpi->tallies, struct tally, call->routine);
-    if (record->type == MPI_ENTERED) {
-        tally->entered++;
-    } else {
-        tally->returned++;
-        tally->time_ns += (int64_t)(record->time - call->entered);
+    rank_record(&((struct mpi *)state)->rank, record, time_ns);
+}
+
+static void meet_library(struct mpi *mpi, const struct mapping *library)
+{
+    struct rank *rank = &mpi->rank;
+    struct process *process = rank->context.process;
+    mpi->has_library = true;
+    rank->abi = g_hash_table_lookup(rank->catalog->libraries, library->object);
+    if (rank->abi)
+        rank->handles = handles_new(
+            queries_new(process, library, rank->abi),
+            (struct handle_settings){rank->catalog->hints, rank->context.key, rank->events});
+    if (process->origin == ORIGIN_ATTACH)
+        rank_start(rank, process->start_ns);
+}
+
+static void read_mappings(struct mpi *mpi)
+{
+    const struct catalog *catalog = mpi->rank.catalog;
+    const struct process *process = mpi->rank.context.process;
+    struct mpi_callers callers = {UINT64_MAX, 0, catalog->options.depth};
+    for (unsigned i = 0; i < process->mappings.all->len; i++) {
+        const struct mapping *mapping = &g_array_index(process->mappings.all, struct mapping, i);
+        if (!mpi->has_library && g_hash_table_contains(catalog->libraries, mapping->object))
+            meet_library(mpi, mapping);
+        if (g_hash_table_contains(catalog->bindings, mapping->object)) {
+            callers.bindings_start = MIN(callers.bindings_start, mapping->start);
+            callers.bindings_end = MAX(callers.bindings_end, mapping->end);
+        }
     }
+    catalog->setup->callers[KEY_SLOT(mpi->rank.context.key)] = callers;
+    g_clear_pointer(&mpi->imports, g_hash_table_unref);
+    if (mpi->has_library && catalog->is_slow_to_remove)
+        mpi->imports = catalog_imports(catalog, process);
+    mpi->mappings_version = process->mappings.version;
+}
+
+/* The return of a poll goes unseen if its probe has just been removed. */
+static bool is_surely_in_call(struct rank *rank, const struct call *call)
+{
+    const struct throttle *throttle =
+        call->routine ? call_tally_throttle(&rank->tally, call->routine) : NULL;
+    return call->routine && !call->site->is_internal && !(throttle && throttle->has_been_off);
+}
+
+static void note_waiting_calls(struct rank *rank, int64_t begun_by_ns)
+{
+    g_autoptr(GList) calls = g_hash_table_get_values(rank->calls);
+    for (const GList *at = calls; at; at = at->next) {
+        struct call *call = at->data;
+        if (is_surely_in_call(rank, call) && !call->stack && !call->has_failed &&
+            call->routine->effect != EFFECT_ABORT && call->event.start_ns <= begun_by_ns)
+            incidents_note_waiting(&rank->incidents, call);
+    }
+}
+
+static void inspect(void *state, bool last)
+{
+    struct mpi *mpi = state;
+    struct rank *rank = &mpi->rank;
+    if (mpi->mappings_version != rank->context.process->mappings.version)
+        read_mappings(mpi);
+    if (!mpi->has_library)
+        return;
+    int64_t time_ns = now(rank);
+    note_waiting_calls(rank, last ? INT64_MAX : time_ns - LONG_CALL_NS);
+    if (rank->profile_window.origin_ns == PROFILE_UNKNOWN || rank->finalize_ns != PROFILE_UNKNOWN)
+        return;
+    if (rank->rank == PROFILE_UNKNOWN)
+        rank_find_world(rank, false);
+    if (last || time_ns - mpi->usage_ns > USAGE_INTERVAL_NS) {
+        usage_read(rank->context.process, &rank->last_usage);
+        mpi->usage_ns = time_ns;
+    }
+}
+
+static void examine(void *state, const struct pause *pause)
+{
+    struct mpi *mpi = state;
+    struct rank *rank = &mpi->rank;
+    struct process *process = rank->context.process;
+    if (mpi->has_library && pause->failure && process->origin == ORIGIN_ATTACH)
+        process_note(process, "An MPI call from before the attach cannot be shown: %s.",
+                     pause->failure);
+    for (unsigned i = 0; mpi->has_library && !pause->failure && i < pause->threads->len; i++) {
+        const struct paused_thread *thread =
+            &g_array_index(pause->threads, struct paused_thread, i);
+        struct call *call = g_hash_table_lookup(rank->calls, GINT_TO_POINTER(thread->tid));
+        if (!call || !is_surely_in_call(rank, call))
+            incidents_search_stack(&rank->incidents, thread);
+        else if (thread->registers.general[REGISTER_SP] - call->entry.sp - 1 < LARGEST_STACK)
+            incidents_forget_waiting(&rank->incidents, call); /* a jump or a throw has left it */
+    }
+}
+
+static bool wants(void *state, int condition)
+{
+    struct mpi *mpi = state;
+    struct call_tally *tally = &mpi->rank.tally;
+    const struct routine *routine = catalog_conditional(mpi->rank.catalog, condition);
+    if (!catalog_is_imported(mpi->imports, routine))
+        return false;
+    struct throttle *throttle = call_tally_throttle(tally, routine);
+    return !throttle || throttle_update(throttle, &tally->sites, now(&mpi->rank));
+}
+
+static void lost(void *state, G_GNUC_UNUSED int64_t time_ns)
+{
+    struct rank *rank = &((struct mpi *)state)->rank;
+    rank->has_lost_records = true;
+    if (rank->handles)
+        handles_forget(rank->handles);
+}
+
+static void end(void *state)
+{
+    struct rank *rank = &((struct mpi *)state)->rank;
+    g_autoptr(GList) calls = g_hash_table_get_values(rank->calls);
+    for (const GList *at = calls; at; at = at->next)
+        if (((struct call *)at->data)->routine)
+            rank_abandon(rank, at->data);
+    if (rank->handles)
+        handles_close(rank->handles);
+}
+
+static void store_notes(const struct rank *rank, struct profile *profile,
+                        struct profile_process *stored)
+{
+    int64_t unknown_starts = requests_unknown_starts(rank->requests);
+    if (unknown_starts)
+        notes_store_one(profile, stored->notes,
+                        "Its matrix may lack up to %s messages of persistent requests that were "
+                        "made before the trace began.",
+                        units_count(unknown_starts).text);
+    if (!rank->abi && stored->mpi->routines->len)
+        notes_store_one(profile, stored->notes, "%s",
+                        "Its MPI library is of no known family, so sizes and peers are unknown.");
+}
+
+static void store_trace(const struct rank *rank, GHashTable *sites, struct profile *profile,
+                        struct profile_mpi *mpi)
+{
+    struct profile_trace *trace = profile_add_trace(mpi);
+    trace->filtered = rank->trace_window.is_partial || rank->catalog->options.trace_routines;
+    events_store(rank->events, sites, profile, trace);
 }
 
 static void store(void *state, struct snapshot *snapshot, struct profile_process *stored)
 {
-    const struct mpi *mpi = state;
-    GArray *routines = profile_add_mpi(stored)->routines;
-    for (unsigned i = 0; i < mpi->tallies->len; i++) {
-        const struct tally *tally = &g_array_index(mpi->tallies, struct tally, i);
-        /* Either of a call's two records can be lost. */
-        int64_t calls = MAX(tally->entered, tally->returned);
-        if (!calls)
-            continue;
-        struct profile_routine routine = {
-            .name = profile_text(snapshot_profile(snapshot), mpi->names->pdata[i]),
-            .calls = calls,
-            .time_ns = tally->time_ns,
-            .bytes = PROFILE_UNKNOWN,
-            .untimed_calls = calls - tally->returned,
-        };
-        g_array_append_val(routines, routine);
-    }
+    const struct rank *rank = &((struct mpi *)state)->rank;
+    struct profile *profile = snapshot_profile(snapshot);
+    struct profile_mpi *mpi = profile_add_mpi(stored);
+    int64_t end_ns = rank->finalize_ns == PROFILE_UNKNOWN ? stored->end_ns : rank->finalize_ns;
+    bool has_started = rank->profile_window.origin_ns != PROFILE_UNKNOWN;
+    mpi->library = rank->abi ? rank->abi->name : NULL;
+    mpi->world_size = rank->world_size;
+    mpi->init_ns = rank->init_ns;
+    mpi->finalize_ns = rank->finalize_ns;
+    mpi->elapsed_ns = has_started ? window_elapsed(&rank->profile_window, end_ns) : PROFILE_UNKNOWN;
+    mpi->windowed = rank->profile_window.is_partial;
+    mpi->estimated = rank->has_lost_records;
+    usage_store(&rank->first_usage, &rank->last_usage, mpi);
+    g_autoptr(GHashTable) sites = call_tally_store(&rank->tally, end_ns, snapshot, mpi);
+    mpi->sends_known = rank->abi || !mpi->routines->len;
+    incidents_store(&rank->incidents, snapshot, stored);
+    store_notes(rank, profile, stored);
+
+    bool has_called = g_hash_table_size(rank->calls);
+    if (rank->rank != PROFILE_UNKNOWN)
+        stored->rank = rank->rank;
+    else if (stored->origin == ORIGIN_FORK && !has_called)
+        stored->rank = PROFILE_UNKNOWN; /* it only inherited a rank's library and environment */
+    if ((has_called || has_started) && rank_is_traced(rank))
+        store_trace(rank, sites, profile, mpi);
 }
 
 static void release(void *state)
 {
     struct mpi *mpi = state;
-    g_array_unref(mpi->tallies);
+    rank_clear(&mpi->rank);
+    g_clear_pointer(&mpi->imports, g_hash_table_unref);
     g_free(mpi);
 }
 
 const struct collector mpi_collector = {
     .name = "mpi",
     .family = FAMILY_MPI,
-    .create = create,
-    .destroy = destroy,
-    .plan = plan_object,
+    .create = catalog_new,
+    .destroy = catalog_free,
+    .options = mpi_option_list,
+    .start = catalog_start,
+    .plan = catalog_plan,
     .begin = begin,
     .record = handle_record,
     .store = store,
     .release = release,
+    .inspect = inspect,
+    .examine = examine,
+    .wants = wants,
+    .lost = lost,
+    .end = end,
 };

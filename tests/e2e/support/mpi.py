@@ -1,0 +1,62 @@
+"""Runs the MPI test programs, and looks things up in their profiles."""
+
+import pytest
+
+from support.files import query
+from support.tree import marked_line, mpirun, program
+
+LIBRARIES = ["openmpi", "mpich"]
+each_library = pytest.mark.parametrize("library", LIBRARIES)
+MPI_ONLY = ["--collect", "mpi"]
+
+
+def job(library, count, name, *arguments):
+    return [*mpirun(library, count), program(name, library), *arguments]
+
+
+def ranks_of(profile):
+    return [process for process in profile.processes if process["rank"] is not None]
+
+
+def trace_ranks(tracer, *command, options=(), **launch_options):
+    return ranks_of(tracer.trace(*command, options=[*MPI_ONLY, *options], **launch_options))
+
+
+def read_pids(launcher, count):
+    return [int(launcher.read_line()) for _ in range(count)]
+
+
+def trace_ranks_later(tracer, library, count, *scenario, options=()):
+    """Attaches where the program calls meet_later(), and traces it to its end."""
+    gate = tracer.directory / "gate"
+    launcher = tracer.spawn(*job(library, count, *scenario), env={"MEET_LATER": gate})
+    memtrace = tracer.attach(*read_pids(launcher, count), options=[*MPI_ONLY, *options])
+    gate.touch()
+    launcher.finish()
+    memtrace.wait()
+    return ranks_of(tracer.profile())
+
+
+def sends(rank):
+    return {send["to"]: (send["messages"], send["bytes"]) for send in rank["mpi"]["sends"]}
+
+
+def moved(rank):
+    """The bytes of each routine that has any."""
+    return {name: size for name, size in rank.routines("bytes").items() if size != 0}
+
+
+def has_line(entry, source, mark):
+    """Whether a site, an incident or a wait state starts at a marked line."""
+    frame = entry["stack"][0]
+    return frame["file"].endswith(source) and frame["line"] == marked_line(source, mark)
+
+
+def events(tracer, rank, columns, table="mpi_event"):
+    """The routine and some columns of a rank's traced calls, or of their parts."""
+    parts = "JOIN mpi_part ON (mpi_part.process_id, event_number) = (process.id, number)"
+    return query(tracer.output, f"""
+        SELECT routine, {", ".join(f"{table}.{column}" for column in columns.split())}
+        FROM mpi_event JOIN mpi_site ON mpi_site.id = site_id
+        JOIN process ON process.id = mpi_event.process_id {parts if table == "mpi_part" else ""}
+        WHERE rank = ? ORDER BY {table}.id""", rank)
