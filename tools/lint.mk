@@ -37,6 +37,10 @@ lint-tidy:
 TIDY_FLAGS = $(USER_FLAGS) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ompi-c))
 tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 
+# The analyzer's own limit on the paths of a function, ten times this, takes seven times as long.
+ANALYZER_FLAGS = -Xclang -analyzer-config -Xclang max-nodes=22500
+
 # clang-tidy counts the warnings that it hides in system headers, even with --quiet.
 tidy/%: % $(BUILD)/bpf/programs.skel.h
-	output=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>&1) || { echo "$$output"; exit 1; }
+	output=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) $(ANALYZER_FLAGS) 2>&1) || \
+		{ echo "$$output"; exit 1; }
