@@ -33,3 +33,8 @@ def test_arenas_large_blocks_and_thread_stacks_are_not_mapping_sites(tracer):
     process = tracer.trace(program("mappings"), "library_mappings").process
     assert process.sites(kind="mmap") == []
     assert process.by_function("live_bytes")["allocate_much"] == 16 * MIB
+
+
+def test_code_that_was_made_writable_takes_no_probe_and_the_profile_says_so(tracer):
+    process = tracer.trace_from_meeting(program("mappings"), "writable_code").process
+    assert any("libc.so.6, whose calls are not seen" in note for note in process["notes"])

@@ -52,7 +52,7 @@ def test_the_lammps_summary_has_each_ranks_memory_and_mpi_time(lammps):
     summary = lammps.stderr
     for words in ("heap peak", "still allocated", "LAMMPS_NS::", "MPI_Send", "communication"):
         assert words.lower() in summary.lower()
-    assert summary.index("rank 0") < summary.index("rank 1") < summary.rindex("mpirun")
+    assert summary.index("\nRank 0 (") < summary.index("\nRank 1 (") < summary.index("orterun (")
 
 
 def test_the_demo_shows_its_leak_and_its_false_sharing(tracer):

@@ -74,15 +74,27 @@ static int unmap_by_syscall(void *start, size_t size)
     return (int)syscall(SYS_munmap, start, size);
 }
 
+static void protect_code(size_t start, int more)
+{
+    CHECK(mprotect((void *)(start / PAGE * PAGE), 2 * PAGE, PROT_READ | PROT_EXEC | more) == 0);
+}
+
+FRAME void writable_code(void)
+{
+    protect_code((size_t)malloc, PROT_WRITE);
+    meet_test();
+    keep(malloc(1));
+}
+
 /* As Open MPI and UCX do: movabs to r11, and a jump there. */
 static void replace_munmap(void)
 {
     unsigned char jump[] = {0x49, 0xbb, 0, 0, 0, 0, 0, 0, 0, 0, 0x41, 0xff, 0xe3};
     size_t target = (size_t)unmap_by_syscall, start = (size_t)munmap;
     memcpy(jump + 2, &target, sizeof(target));
-    CHECK(mprotect((void *)(start / PAGE * PAGE), 2 * PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) ==
-          0);
+    protect_code(start, PROT_WRITE);
     memcpy((void *)start, jump, sizeof(jump));
+    protect_code(start, 0);
 }
 
 FRAME void raw_system_calls(void)
@@ -108,4 +120,4 @@ FRAME void library_mappings(void)
 
 SCENARIOS(SCENARIO(partial_unmaps), SCENARIO(fixed_over_old), SCENARIO(unmap_across_two),
           SCENARIO(failures), SCENARIO(remaps), SCENARIO(file_over_old), SCENARIO(raw_system_calls),
-          SCENARIO(library_mappings))
+          SCENARIO(library_mappings), SCENARIO(writable_code))

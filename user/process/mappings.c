@@ -60,8 +60,8 @@ static bool map_region(pid_t id, struct objects *objects, const struct region *r
     uint64_t address;
     if (!object || !object_mapping_address(object, region->file_offset, &address))
         return false;
-    *mapping = (struct mapping){region->start, region->end, region->inode, region->start - address,
-                                object};
+    *mapping = (struct mapping){region->start,           region->end, region->inode,
+                                region->start - address, object,      region->writable};
     return true;
 }
 
@@ -80,7 +80,7 @@ bool mappings_refresh(struct mappings *mappings, pid_t id, struct objects *objec
         const struct mapping *old = mappings_find(mappings, region.start);
         struct mapping mapping;
         if (old && old->start == region.start && old->end == region.end &&
-            old->inode == region.inode) {
+            old->inode == region.inode && old->writable == region.writable) {
             g_array_append_vals(found, old, 1);
             kept++;
         } else if (map_region(id, objects, &region, &mapping, first_error ? NULL : &first_error)) {

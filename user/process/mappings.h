@@ -9,6 +9,7 @@ struct mapping {
     uint64_t inode;
     uint64_t bias; /* what the loader added to the object's addresses */
     struct object *object;
+    bool writable;
 };
 
 struct mappings {

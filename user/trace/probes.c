@@ -46,8 +46,13 @@ static GArray *safe_probes(struct process *process, const struct mapping *mappin
     for (unsigned i = 0; i < group->probes->len; i++) {
         const struct probe *probe = &g_array_index(group->probes, struct probe, i);
         struct wire_probe wire = {.cookie = probe->cookie};
+        const struct mapping *code =
+            mappings_find(&process->mappings, probe->address + mapping->bias);
         if (check && !memory_has_original_code(process, mapping, probe->address))
             process_note(process, "It has rewritten functions of %s, whose calls are not seen.",
+                         object_path(mapping->object));
+        else if (code && code->writable) /* the kernel skips such a mapping without an error */
+            process_note(process, "It has writable code in %s, whose calls are not seen.",
                          object_path(mapping->object));
         else if (object_file_offset(mapping->object, probe->address, &wire.file_offset))
             g_array_append_val(safe, wire);
