@@ -10,3 +10,5 @@ $(PROGRAMS_DIR)/go/pages $(PROGRAMS_DIR)/go-stripped/pages: tests/programs/pages
 	GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 go build $(GO_FLAGS) -o $@ $<
 
 test-programs: $(call in_variants,gcc-O2-none static static-stripped go go-stripped,pages)
+
+BENCH_PROGRAMS += $(call in_variants,gcc-O2-none,pages)
