@@ -241,7 +241,10 @@ bool snapshot_options_parse(SnapshotOptions *options, int argc, char **argv, GEr
         return true;
     if (optind < argc)
         return fail(error, "'%s' is no option; lists have commas, as in -p 12,34", argv[optind]);
-    return complete(options, error) && choose_collector(&options->collectors, pending, error);
+    if (!complete(options, error) || !choose_collector(&options->collectors, pending, error))
+        return false;
+    collectors_add_stand_ins(&options->collectors, true);
+    return true;
 }
 
 void snapshot_options_clear(SnapshotOptions *options)
