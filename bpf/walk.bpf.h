@@ -143,7 +143,8 @@ static __always_inline bool send_copy(const struct target *target, const struct 
     if (!rest)
         return false;
     start_rest(rest, target, walker);
-    if (!copy_user_memory(rest->bytes, size, (void *)walker->state.sp))
+    barrier_var(size); /* Linux 6.1 forgets the bounds of a value that was spilled before a check */
+    if (size <= room && !copy_user_memory(rest->bytes, size, (void *)walker->state.sp))
         rest->copied = size;
     bool copied = rest->copied;
     if (copied)
