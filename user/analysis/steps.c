@@ -2,21 +2,24 @@
 
 #include <string.h>
 
-struct known_name {
-    char *name;
-    enum function_role role;
-    guint hash;
+/* A frame's steps are made once, since 100,000 stacks can have ten million frames. */
+struct known_frame {
+    const char *executable; /* for which `own` was worked out */
+    size_t count;
+    struct step steps[];
 };
 
-static void known_name_free(void *data)
+static void known_frame_free(void *data)
 {
-    g_free(((struct known_name *)data)->name);
-    g_free(data);
+    struct known_frame *known = data;
+    for (size_t i = 0; i < known->count; i++)
+        g_free((char *)known->steps[i].name);
+    g_free(known);
 }
 
 GHashTable *step_names_new(void)
 {
-    return g_hash_table_new_full(NULL, NULL, NULL, known_name_free);
+    return g_hash_table_new_full(NULL, NULL, NULL, known_frame_free);
 }
 
 static struct step *step_at(const GArray *steps, size_t index)
@@ -24,42 +27,58 @@ static struct step *step_at(const GArray *steps, size_t index)
     return &g_array_index(steps, struct step, index);
 }
 
-/* Keyed by the location's address, since the role depends on its file as well. */
-static void name_step(struct step *step, const struct profile_location *location, GHashTable *names)
+static struct known_frame *know_frame(const struct profile_frame *frame)
 {
-    step->location = *location;
-    if (!location->function)
-        return;
-    struct known_name *known = g_hash_table_lookup(names, location);
-    if (!known) {
-        known = g_new(struct known_name, 1);
-        known->name = name_shorten(location->function);
-        known->role = name_role(known->name, location->file);
-        known->hash = g_str_hash(location->function);
-        g_hash_table_insert(names, (void *)location, known);
+    size_t count = MAX(frame->locations->len, 1);
+    struct known_frame *known = g_malloc(sizeof *known + count * sizeof(struct step));
+    *known = (struct known_frame){.count = count};
+    for (size_t i = 0; i < count; i++) {
+        struct step *step = &known->steps[i];
+        *step = (struct step){
+            .frame = frame, .location.line = PROFILE_UNKNOWN, .hash = (guint)frame->offset};
+        if (i < frame->locations->len)
+            step->location = g_array_index(frame->locations, struct profile_location, i);
+        if (step->location.function) {
+            step->name = name_shorten(step->location.function);
+            step->role = name_role(step->name, step->location.file);
+            step->hash = g_str_hash(step->location.function);
+        }
     }
-    step->name = known->name;
-    step->role = known->role;
-    step->hash = known->hash;
+    return known;
+}
+
+static const struct known_frame *find_frame(const struct profile_frame *frame,
+                                            const char *executable, GHashTable *names)
+{
+    struct known_frame *known = g_hash_table_lookup(names, frame);
+    if (!known) {
+        known = know_frame(frame);
+        g_hash_table_insert(names, (void *)frame, known);
+    }
+    for (size_t i = 0; known->executable != executable && i < known->count; i++)
+        known->steps[i].own = known->steps[i].location.file && frame->object &&
+                              g_strcmp0(frame->object->path, executable) == 0;
+    known->executable = executable;
+    return known;
 }
 
 static GArray *expand(const struct profile_stack *stack, const char *executable, GHashTable *names)
 {
     GArray *steps = g_array_sized_new(false, false, sizeof(struct step), stack->frames->len);
+    const struct known_frame *known = NULL;
     for (size_t i = 0; i < stack->frames->len; i++) {
-        const struct profile_frame *frame = stack->frames->pdata[i];
-        for (size_t j = 0; j < MAX(frame->locations->len, 1); j++) {
-            struct step step = {
-                .frame = frame, .location.line = PROFILE_UNKNOWN, .hash = (guint)frame->offset};
-            if (j < frame->locations->len)
-                name_step(&step, &g_array_index(frame->locations, struct profile_location, j),
-                          names);
-            step.own = step.location.file && frame->object &&
-                       g_strcmp0(frame->object->path, executable) == 0;
-            g_array_append_val(steps, step);
-        }
+        if (!known || known->steps->frame != stack->frames->pdata[i])
+            known = find_frame(stack->frames->pdata[i], executable, names);
+        g_array_append_vals(steps, known->steps, known->count);
     }
     return steps;
+}
+
+/* Most steps stay where they are, and are not worth a copy. */
+static void move_step(GArray *steps, size_t from, size_t to)
+{
+    if (from != to)
+        *step_at(steps, to) = *step_at(steps, from);
 }
 
 /* Without debug symbols, the functions that start main() and threads have no names. */
@@ -87,12 +106,12 @@ static void drop_plumbing(GArray *steps)
     const char *via = NULL;
     size_t kept = 0;
     for (size_t i = 0; i < steps->len; i++) {
-        struct step step = *step_at(steps, i);
-        if (step.role != ROLE_PLUMBING) {
-            step.via = kept == 0 ? via : NULL;
-            *step_at(steps, kept++) = step;
-        } else if (!g_str_has_prefix(step.name, "operator new")) {
-            via = step.name;
+        struct step *step = step_at(steps, i);
+        if (step->role != ROLE_PLUMBING) {
+            step->via = kept == 0 ? via : NULL;
+            move_step(steps, i, kept++);
+        } else if (!g_str_has_prefix(step->name, "operator new")) {
+            via = step->name;
         }
     }
     if (kept > 0)
@@ -101,6 +120,8 @@ static void drop_plumbing(GArray *steps)
 
 static bool is_same_function(const struct step *a, const struct step *b)
 {
+    if (a->frame == b->frame && a->name == b->name)
+        return true;
     if (a->hash != b->hash || a->frame->object != b->frame->object || !a->name != !b->name)
         return false;
     if (!a->name)
@@ -112,18 +133,18 @@ static bool is_same_function(const struct step *a, const struct step *b)
 /* Each function stays once, where it is innermost. That covers cycles of any length. */
 static void collapse_recursion(GArray *steps)
 {
-    bool seen[1021] = {0}; /* by hash; it spares most steps the search */
+    uint16_t earliest[1021] = {0}; /* by hash: the first step that has it, plus 1 */
     size_t kept = 0;
     for (size_t i = 0; i < steps->len; i++) {
-        bool *maybe_seen = &seen[step_at(steps, i)->hash % G_N_ELEMENTS(seen)];
-        size_t first = *maybe_seen ? 0 : kept;
-        *maybe_seen = true;
+        uint16_t *known = &earliest[step_at(steps, i)->hash % G_N_ELEMENTS(earliest)];
+        size_t first = *known ? *known - 1U : kept;
+        *known = MIN(first + 1, UINT16_MAX);
         while (first < kept && !is_same_function(step_at(steps, first), step_at(steps, i)))
             first++;
         if (first < kept)
             step_at(steps, first)->recursive = true;
         else
-            *step_at(steps, kept++) = *step_at(steps, i);
+            move_step(steps, i, kept++);
     }
     g_array_set_size(steps, kept);
 }
@@ -142,7 +163,7 @@ static void collapse_nameless(GArray *steps)
             last->frame->object == step->frame->object)
             last->gap = true;
         else
-            *step_at(steps, kept++) = *step;
+            move_step(steps, i, kept++);
     }
     g_array_set_size(steps, kept);
 }
