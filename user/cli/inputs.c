@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "collect/heap/memlog.h"
 #include "profile/mpi.h"
 
 #include <errno.h>
@@ -41,7 +42,7 @@ static int by_version(const void *left, const void *right)
 /* A file that is named like a profile counts even if it is none, so that damage is reported. */
 static bool is_profile(const char *path)
 {
-    return g_str_has_suffix(path, ".memtrace") || profile_recognize(path);
+    return g_str_has_suffix(path, ".memtrace") || profile_recognize(path) || memlog_recognize(path);
 }
 
 static bool add_directory(struct inputs *inputs, GHashTable *seen, const char *directory,
@@ -142,7 +143,8 @@ void inputs_bound_memory(struct inputs *inputs, struct job_selection selection)
 
 bool inputs_spared_by(const char *output, GError **error)
 {
-    return !output || !profile_recognize(output) ||
+    return !output || !g_file_test(output, G_FILE_TEST_IS_REGULAR) ||
+           !(profile_recognize(output) || memlog_recognize(output)) ||
            fail(error, "the report would overwrite the profile %s; choose another -o", output);
 }
 
@@ -217,7 +219,8 @@ void inputs_read(struct inputs *inputs, size_t index)
     const char *path = inputs->paths->pdata[index];
     size_t first_process = inputs->reading.profile->processes->len;
     g_autoptr(GError) error = NULL;
-    if (!profile_read_into(&inputs->reading, path, &error)) {
+    bool is_log = memlog_recognize(path) && !profile_recognize(path);
+    if (!(is_log ? memlog_read_into : profile_read_into)(&inputs->reading, path, &error)) {
         refuse(inputs, error);
         return;
     }

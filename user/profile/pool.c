@@ -117,6 +117,16 @@ void pool_share(struct pool *pool, const struct table *table, struct profile *pr
     table_truncate(table, profile, kept);
 }
 
+void *pool_share_last(struct pool *pool, struct profile *profile, GPtrArray *rows)
+{
+    g_autoptr(GPtrArray) shared = g_ptr_array_new();
+    g_ptr_array_add(shared, rows->pdata[rows->len - 1]);
+    for (const struct table *const *table = profile_table.children; pool && *table; table++)
+        if (G_STRUCT_MEMBER(GPtrArray *, profile, (*table)->offset) == rows)
+            pool_share(pool, *table, profile, rows->len - 1, shared);
+    return shared->pdata[0];
+}
+
 void pool_forget(struct pool *pool, const struct table *table, const struct profile *profile,
                  size_t first)
 {

@@ -17,6 +17,9 @@ void pool_free(struct pool *pool);
 void pool_share(struct pool *pool, const struct table *table, struct profile *profile, size_t first,
                 GPtrArray *replacements);
 
+/* The same for the last of the profile's objects, frames or stacks. `pool` may be NULL. */
+void *pool_share_last(struct pool *pool, struct profile *profile, GPtrArray *rows);
+
 /* Call it before the table's rows from `first` on are freed. */
 void pool_forget(struct pool *pool, const struct table *table, const struct profile *profile,
                  size_t first);
