@@ -75,3 +75,12 @@ def test_an_object_without_a_build_id_is_named_only_on_trust(profile):
 def test_a_missing_debug_directory_is_refused(profile, tmp_path):
     refusal = memtrace("symbolize", "--debug-dir", tmp_path / "no", profile, status=2)
     assert "No such" in refusal.stderr
+
+
+def test_new_names_decide_whose_blocks_they_are(profile, tmp_path):
+    subprocess.run(["objcopy", "--strip-debug", "--redefine-sym", "grows=MPI_Init",
+                    program("version-1"), tmp_path / "debug/app"], check=True)
+    assert {site["keeper"] for site in Profile(profile).process.sites()} == {"program"}
+    memtrace("symbolize", "--debug-dir", tmp_path / "debug", profile)
+    process = Profile(profile).process
+    assert [process.site(name)["keeper"] for name in ("MPI_Init", "stays")] == ["mpi", "program"]

@@ -1,10 +1,12 @@
 /* `memtrace symbolize`: adds names to the profiles of stripped programs, in place. */
+#include "analysis/keepers.h"
 #include "base/error.h"
 #include "base/terminal.h"
 #include "base/units.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "collect/heap/memlog.h"
 #include "trace/late_names.h"
 
 #include <errno.h>
@@ -59,12 +61,16 @@ static bool rewrite(const struct profile *profile, const char *path, GError **er
 static bool symbolize(const char *path, const struct late_names_options *options, GError **error)
 {
     g_autoptr(Profile) profile = profile_new();
+    if (memlog_recognize(path) && !profile_recognize(path))
+        return fail(error, "%s is a memlog file; memtrace merge makes a profile of it", path);
     if (!profile_read(profile, path, error))
         return false;
     g_autoptr(GArray) results = late_names_add(profile, options);
     int64_t improved = 0;
     for (size_t i = 0; i < results->len; i++)
         improved += (int64_t)g_array_index(results, struct late_names, i).improved;
+    /* Without names, the blocks of a statically linked MPI library passed for the program's. */
+    keepers_assign(profile);
     if (improved && !rewrite(profile, path, error))
         return false;
     g_autofree char *name = terminal_escape(path);
