@@ -53,7 +53,7 @@ def test_the_usual_sample_types_hold_a_real_run(path, tracer):
                for name in ("alloc_objects", "alloc_space", "inuse_objects", "inuse_space")]
     assert figures == [2, 2 * 1002, 1, 1002]
     source = (TOP / "tests/programs/heap.c").read_text().splitlines()
-    line = source.index("SITE(by_calloc, calloc(3, 334))") + 1
+    [line] = [number for number, text in enumerate(source, 1) if "SITE(by_calloc," in text]
     assert re.search(rf"by_calloc \S*heap.c:{line}\b", pprof(tracer.output, "-top", "-lines"))
 
 

@@ -1,0 +1,98 @@
+"""Runs the queries of docs/queries.md with the sqlite3 program."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from support.files import HOSTILE, as_rank, edited, memtrace, query, record, with_hostile_text
+from support.profile import Profile
+from support.tree import TOP, marked_line, mpirun, program
+
+PAGE = (TOP / "docs/queries.md").read_text()
+QUERIES = dict(re.findall(r"### (.*)\n\n```sql\n([^`]*)```", PAGE))
+
+
+def answer(path, title):
+    run = subprocess.run(["sqlite3", "-readonly", "-json", path, QUERIES[title]], check=True,
+                         stdout=subprocess.PIPE)
+    return [tuple(row.values()) for row in json.loads(run.stdout or "[]")]
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    """Two ranks of tests/programs/versions.c. Rank 1's `stays` held 800 bytes at the peak."""
+    directory = tmp_path_factory.mktemp("job")
+    original = record(directory, program("version-1"))
+    as_rank(original, directory / "rank.0", 0)
+    as_rank(original, directory / "rank.1", 1, "UPDATE resident SET peak_bytes = 1 << 30",
+            "UPDATE heap_site SET peak_bytes = 800 WHERE peak_bytes = 700")
+    memtrace("merge", "-o", directory / "job", directory / "rank.*")
+    return directory / "job"
+
+
+@pytest.fixture(scope="module")
+def ranks(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("ranks"), *mpirun("openmpi"), program("ranks", "openmpi"))
+
+
+def test_the_views_have_the_documented_columns(job):
+    documented = re.findall(r"^\| `(\w+)` \|[^|`]*\| (`\w+`(?:, `\w+`)*) \|$",
+                            PAGE.split("## Metrics")[0], re.MULTILINE)
+    assert len(documented) == 7
+    for view, columns in documented:
+        assert [row[1] for row in query(job, f"PRAGMA table_info({view})")] == re.findall(
+            r"\w+", columns)
+
+
+@pytest.mark.parametrize("title", QUERIES)
+def test_every_query_runs_on_a_real_job(ranks, title):
+    assert answer(ranks, title) or title.startswith(("Figures", "Whether"))
+
+
+def test_queries_on_the_heap_have_the_programs_figures(job):
+    assert answer(job, "The processes of most resident memory")[0][1:] == (1001, 1, 1 << 30, 4700)
+    lines = answer(job, "The lines that held the heap at its peak")
+    assert [(name, size) for name, _, size in lines] == [
+        ("shrinks", 6000), ("grows", 2000), ("stays", 1500)]
+    assert lines[1][1] == marked_line("versions.c", "grows")
+    paths = answer(job, "Whole paths of what was never freed")
+    assert [(path.split(" < ")[:2], size) for path, size in paths] == [
+        (["grows", "main"], 2000), (["stays", "main"], 1400)]
+    assert answer(job, "All that a function and its callees held") == [(9500,)]
+    assert answer(job, "Allocations by library") == [(str(program("version-1")), 6)]
+    assert answer(job, "Functions whose memory differs between ranks")[0] == ("stays", 2, 700, 800)
+    function, file = answer(job, "Whether a function or a file appears at all")
+    assert function == ("grows",) and file[0].endswith("tests/programs/versions.c")
+
+
+def test_allocations_are_listed_by_thread(tracer):
+    tracer.trace(program("workers"))
+    threads = answer(tracer.output, "The threads that allocate most")
+    assert [size for *_, size in threads[:8]] == [300000] + [100000] * 7
+
+
+def test_mpi_calls_are_listed_by_routine(ranks):
+    calls = {row[0]: row[2] for row in answer(ranks, "MPI calls by routine and caller")}
+    assert (calls["MPI_Send"], calls["MPI_Recv"], calls["MPI_Allreduce"]) == (7, 7, 10)
+
+
+def test_data_sums_to_the_reports_totals(ranks):
+    processes = Profile("--top", "1", ranks).processes
+    for metric in ("allocations", "allocated_bytes", "peak_bytes", "live_bytes"):
+        assert query(ranks, "SELECT sum(value) FROM data WHERE metric = ? AND detail = 'heap'",
+                     metric) == [(sum(p.heap[metric] for p in processes),)]
+
+
+def test_estimates_are_marked(job, tmp_path):
+    assert "peak_bytes" not in dict(answer(job, "Figures that are not exact"))
+    estimated = edited(job, tmp_path / "job", "UPDATE heap SET estimated = 1")
+    assert dict(answer(estimated, "Figures that are not exact"))["peak_bytes"] == 6
+
+
+def test_text_is_kept_byte_for_byte(job, tmp_path):
+    memtrace("merge", "-o", tmp_path / "merged", with_hostile_text(job, tmp_path / "hostile"))
+    for column, view in [("command", "threads"), ("name", "functions"), ("path", "files")]:
+        assert query(tmp_path / "merged",
+                     f"SELECT DISTINCT CAST({column} AS BLOB) FROM {view}") == [(HOSTILE,)]
