@@ -50,7 +50,7 @@ struct {
 struct call {
     struct target target;
     struct mpi_thread *thread;
-    const struct mpi_setup *setup;
+    struct mpi_setup *setup;
     const struct mpi_recipe *recipe;
 };
 
@@ -130,14 +130,26 @@ static __always_inline void copy_arguments(const struct call *call, const struct
         bpf_loop(MPI_MOST_COPIES, copy_argument, &copying, 0);
 }
 
-static __always_inline void send_call(const struct call *call, struct record *record, __u64 size)
+static __always_inline bool is_handled_in_time(const struct call *call, struct record *record,
+                                               __u64 size)
+{
+    __u64 position = bpf_ringbuf_query(&ring, BPF_RB_PROD_POS);
+    record->flags = MPI_WAITS;
+    return send_and_wait(&call->target, record, size) &&
+           (record->flags & RECORD_HELD || bpf_ringbuf_query(&ring, BPF_RB_CONS_POS) > position);
+}
+
+static __always_inline void send_call(const struct call *call, struct record *record, __u64 size,
+                                      bool frees)
 {
     size += call->thread->used % MPI_DATA_BYTES;
-    if (call->thread->must_wait) {
-        record->flags = MPI_WAITS;
-        send_and_wait(&call->target, record, size);
-    } else {
+    if (!call->thread->must_wait && !frees) {
         send_paced(&call->target, record, size);
+    } else if (!is_handled_in_time(call, record, size)) {
+        struct mpi_lapses *lapses = &call->setup->lapses[KEY_SLOT(call->target.key)];
+        lapses->any_ns = bpf_ktime_get_ns();
+        if (frees)
+            lapses->freeing_ns = lapses->any_ns;
     }
 }
 
@@ -210,12 +222,11 @@ int mpi_enter(struct pt_regs *regs)
     read_arguments(regs, &call);
     send_callers(&call);
     copy_arguments(&call, call.recipe->at_entry, thread->entry_data);
-    if (call.recipe->wait == MPI_WAIT_AT_ENTRY ||
-        (call.recipe->wait == MPI_WAIT_TO_FREE_TYPE &&
-         !find_hint(&call, MPI_HINT_TYPE, thread->entry_data[1])))
-        thread->must_wait = true;
+    bool frees = call.recipe->wait == MPI_WAIT_AT_ENTRY ||
+                 (call.recipe->wait == MPI_WAIT_TO_FREE_TYPE &&
+                  !find_hint(&call, MPI_HINT_TYPE, thread->entry_data[1]));
     start_record(&thread->entry.header, &call.target, FAMILY_MPI, MPI_ENTERED);
-    send_call(&call, &thread->entry.header, sizeof(thread->entry));
+    send_call(&call, &thread->entry.header, sizeof(thread->entry), frees);
     return 0;
 }
 
@@ -261,7 +272,7 @@ int mpi_return(struct pt_regs *regs)
         read_type_size(&call);
     else if (call.recipe->wait == MPI_WAIT_AT_RETURN)
         thread->must_wait = true;
-    send_call(&call, &result->header, sizeof(*result));
+    send_call(&call, &result->header, sizeof(*result), false);
     return 0;
 }
 

@@ -56,9 +56,19 @@ struct mpi_callers {
     __u64 depth;
 };
 
+/*
+ * When a thread last gave up waiting for memtrace. What is read from its process for an earlier
+ * record may have changed by then, and is not used.
+ */
+struct mpi_lapses {
+    __u64 any_ns;
+    __u64 freeing_ns; /* and went on to free a handle */
+};
+
 /* The one element of the map `mpi_setup`, which memtrace maps. */
 struct mpi_setup {
     struct mpi_callers callers[SLOT_COUNT];
+    struct mpi_lapses lapses[SLOT_COUNT];
     struct mpi_recipe recipes[MPI_MOST_RECIPES];
 };
 
@@ -85,7 +95,8 @@ enum mpi_record_type {
 /* The thread waits until the record is handled. */
 #define MPI_WAITS 1
 
-/* After an entry or a return comes, for each copy of the recipe, a word with a number of bytes, and
+/*
+ * After an entry or a return comes, for each copy of the recipe, a word with a number of bytes, and
  * then those, padded.
  */
 struct mpi_entry {

@@ -1,6 +1,5 @@
 #include "collect/mpi/call.h"
 
-#include "base/clock.h"
 #include "process/memory.h"
 
 /* Only a wrong count asks for more. */
@@ -39,21 +38,16 @@ size_t call_request_count(const struct call *call)
     return routine_has(call->routine, REQUEST_COUNT) ? MAX(call_int(call, REQUEST_COUNT), 0) : 1;
 }
 
-static bool thread_is_waiting(const struct record *record)
-{
-    return record->flags & RECORD_HELD ||
-           (record->flags & MPI_WAITS && monotonic_ns() - record->time < WAIT_LIMIT_NS);
-}
-
 static const uint8_t *read_from_process(struct arguments *arguments, uint64_t address, size_t size)
 {
-    if (size > LONGEST_ARRAY || !thread_is_waiting(arguments->record))
+    if (size > LONGEST_ARRAY || !(arguments->record->flags & MPI_WAITS))
         return NULL;
     if (!arguments->read)
         arguments->read = g_ptr_array_new_with_free_func(g_free);
     uint8_t *bytes = g_malloc(size);
     g_ptr_array_add(arguments->read, bytes);
-    return memory_read(arguments->process, address, bytes, size) ? bytes : NULL;
+    bool is_read = memory_read(arguments->process, address, bytes, size);
+    return is_read && !handles_have_lapsed(arguments->handles) ? bytes : NULL;
 }
 
 struct elements arguments_elements(struct arguments *arguments, enum role role, size_t count)

@@ -1,7 +1,5 @@
 #include "collect/mpi/handles.h"
 
-#include "mpi_records.h"
-
 #include <linux/bpf.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -20,6 +18,7 @@ struct handles {
     GPtrArray *kept;           /* with a trace, all that ever were */
     GHashTable *generations;   /* how many have had the same members, by their hash */
     GHashTable *hinted_types;
+    uint64_t asked_ns; /* the time of the record that is being handled */
 };
 
 static void free_communicator(void *pointer)
@@ -104,11 +103,29 @@ void handles_free(struct handles *handles)
     g_free(handles);
 }
 
+void handles_set_record(struct handles *handles, const struct record *record)
+{
+    handles->asked_ns = record->time;
+}
+
+bool handles_have_lapsed(const struct handles *handles)
+{
+    return handles->settings.lapses->any_ns >= handles->asked_ns;
+}
+
+/* To be asked after a query, whose answer is then neither used nor kept. */
+static bool may_be_freed(const struct handles *handles)
+{
+    return handles->settings.lapses->freeing_ns >= handles->asked_ns;
+}
+
 /* The address stays right for every later datatype that gets the same handle. */
 static int64_t look_up_type(struct handles *handles, uint64_t type)
 {
     uint64_t source;
     int64_t size = queries_type_size(handles->queries, type, &source);
+    if (may_be_freed(handles))
+        return PROFILE_UNKNOWN;
     if (source && g_hash_table_add(handles->hinted_types, GSIZE_TO_POINTER(type)))
         set_hint(handles, MPI_HINT_TYPE, type, source);
     g_hash_table_insert(handles->sizes, GSIZE_TO_POINTER(type), GSIZE_TO_POINTER(size));
@@ -125,6 +142,7 @@ int64_t handles_type_size(struct handles *handles, uint64_t type)
 
 void handles_type_made(struct handles *handles, uint64_t type, int64_t size)
 {
+    g_hash_table_remove(handles->sizes, GSIZE_TO_POINTER(type));
     if (size < 0)
         look_up_type(handles, type);
     else
@@ -138,13 +156,18 @@ void handles_type_freed(struct handles *handles, uint64_t type)
     g_hash_table_remove(handles->sizes, GSIZE_TO_POINTER(type));
 }
 
+static void clear_ranks(int *world_ranks, int count)
+{
+    for (int i = 0; i < count; i++)
+        world_ranks[i] = NOT_YET;
+}
+
 static struct group new_group(const char *routine, int64_t size)
 {
     struct group group = {routine, (int)MAX(size, 0), g_try_new(int, MAX(size, 0))};
     if (!group.world_ranks)
         group.size = 0;
-    for (int i = 0; i < group.size; i++)
-        group.world_ranks[i] = NOT_YET;
+    clear_ranks(group.world_ranks, group.size);
     return group;
 }
 
@@ -162,6 +185,8 @@ static int64_t translate(struct handles *handles, const struct communicator *com
         if (!queries_translate(handles->queries, group->routine, communicator->handle, first, count,
                                ranks))
             memset(ranks, PROFILE_UNKNOWN, count * sizeof *ranks);
+        if (may_be_freed(handles))
+            clear_ranks(ranks, count);
     }
     return MAX(group->world_ranks[rank], PROFILE_UNKNOWN);
 }
@@ -250,11 +275,12 @@ static struct communicator *look_up(struct handles *handles, uint64_t handle)
     int64_t size = queries_number(queries, "PMPI_Comm_size", handle);
     int64_t is_inter = size > 0 ? queries_number(queries, "PMPI_Comm_test_inter", handle) : -1;
     int64_t remote = is_inter > 0 ? queries_number(queries, "PMPI_Comm_remote_size", handle) : 0;
-    if (is_inter == PROFILE_UNKNOWN || remote == PROFILE_UNKNOWN)
+    int64_t rank = queries_number(queries, "PMPI_Comm_rank", handle);
+    bool is_gone = handle != queries_world(queries) && may_be_freed(handles);
+    if (is_inter == PROFILE_UNKNOWN || remote == PROFILE_UNKNOWN || is_gone)
         return NULL;
     return add(handles, handle, new_group("PMPI_Comm_group", size),
-               new_group("PMPI_Comm_remote_group", remote),
-               queries_number(queries, "PMPI_Comm_rank", handle));
+               new_group("PMPI_Comm_remote_group", remote), rank);
 }
 
 struct communicator *handles_world(struct handles *handles, bool is_new)
@@ -281,20 +307,23 @@ struct communicator *handles_communicator(struct handles *handles, uint64_t hand
     if (g_hash_table_lookup_extended(handles->communicators, (void *)handle, NULL, &known))
         return known;
     struct communicator *communicator = look_up(handles, handle);
-    if (!communicator)
+    if (!communicator && !may_be_freed(handles))
         g_hash_table_insert(handles->communicators, (void *)handle, NULL);
-    else if (handles->settings.tracing && handles_world(handles, false))
+    if (communicator && handles->settings.tracing && handles_world(handles, false))
         identify(handles, communicator);
     return communicator;
 }
 
 struct communicator *handles_window(struct handles *handles, uint64_t handle)
 {
-    return g_hash_table_lookup(handles->communicators, (void *)handle)
-               ?: add(handles, handle,
-                      new_group("PMPI_Win_get_group",
-                                queries_group_size(handles->queries, "PMPI_Win_get_group", handle)),
-                      (struct group){0}, PROFILE_UNKNOWN);
+    struct communicator *known = g_hash_table_lookup(handles->communicators, (void *)handle);
+    if (known)
+        return known;
+    int64_t size = queries_group_size(handles->queries, "PMPI_Win_get_group", handle);
+    if (may_be_freed(handles))
+        return NULL;
+    return add(handles, handle, new_group("PMPI_Win_get_group", size), (struct group){0},
+               PROFILE_UNKNOWN);
 }
 
 static struct group copy_group(struct group group)
@@ -321,8 +350,11 @@ bool handles_find_neighbours(struct handles *handles, struct communicator *commu
     if (communicator->in_degree >= 0)
         return true;
     if (!queries_neighbours(handles->queries, communicator->handle, (int)communicator->facts.rank,
-                            &communicator->in_degree, &communicator->out_degree))
+                            &communicator->in_degree, &communicator->out_degree) ||
+        may_be_freed(handles)) {
+        communicator->in_degree = -1;
         return false;
+    }
     set_hint(handles, MPI_LENGTH_NEIGHBOURS, communicator->handle,
              MAX(MAX(communicator->in_degree, communicator->out_degree), 1));
     return true;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collect/mpi/queries.h"
+#include "mpi_records.h"
 #include "profile/mpi_trace.h"
 
 /* World ranks by rank, filled in as they are needed. */
@@ -34,6 +35,7 @@ struct communicator {
 struct handle_settings {
     int hints; /* the map */
     uint32_t key;
+    const volatile struct mpi_lapses *lapses;
     bool tracing; /* communicators get identities, and last until handles_free() */
 };
 
@@ -47,6 +49,11 @@ void handles_free(struct handles *handles);
 /* After lost records, any handle may have come to mean something else. */
 void handles_forget(struct handles *handles);
 
+/* The questions that follow are about the call in this record. */
+void handles_set_record(struct handles *handles, const struct record *record);
+/* Whether a thread has given up waiting since then, so that the call's arrays may have changed. */
+bool handles_have_lapsed(const struct handles *handles);
+
 int64_t handles_type_size(struct handles *handles, uint64_t type);
 /* A negative `size` is looked up. */
 void handles_type_made(struct handles *handles, uint64_t type, int64_t size);
@@ -54,7 +61,7 @@ void handles_type_freed(struct handles *handles, uint64_t type);
 
 /* NULL before MPI_Init. `is_new` says that no call has used it yet. */
 struct communicator *handles_world(struct handles *handles, bool is_new);
-/* NULL for a handle that is not valid. */
+/* Both are NULL for a handle that is not valid, or no longer. */
 struct communicator *handles_communicator(struct handles *handles, uint64_t handle);
 struct communicator *handles_window(struct handles *handles, uint64_t handle);
 /* `like` has the same members; NULL if they are to be looked up. */

@@ -117,7 +117,7 @@ static bool set_routines(void *run, const char *value, GError **error)
     options->trace_routines = g_strsplit(lower, ",", 0);
     bool valid = *options->trace_routines;
     for (char **name = options->trace_routines; valid && *name; name++)
-        valid = *g_strstrip(*name) && g_regex_match_simple("^[a-z0-9_*?]+$", *name, 0, 0);
+        valid = *g_strstrip(*name) && g_regex_match_simple("^-?[a-z0-9_*?]+$", *name, 0, 0);
     return valid || fail(error, "'%s' is not a list of routines, such as MPI_Send,Wait*", value);
 }
 
@@ -130,7 +130,8 @@ const struct collector_option mpi_option_list[] = {
      set_trace},
     {"trace-limit", 0, "SIZE", "memory for the trace of all ranks (default: 256M)", set_limit},
     {"trace-ranks", 0, "LIST", "trace only these ranks, such as 0-3,8", set_ranks},
-    {"trace-routines", 0, "LIST", "trace only these routines, such as MPI_Send,Wait*",
+    {"trace-routines", 0, "LIST",
+     "trace only these routines, such as MPI_Send,Wait*,\nor all but some: -Comm_rank",
      set_routines},
     {"trace-window", 0, "FROM-TO", "trace only this time after MPI_Init", set_trace_span},
     {0},
@@ -149,9 +150,13 @@ bool options_trace_rank(const struct mpi_options *options, int64_t rank)
 bool options_trace_routine(const struct mpi_options *options, const char *name)
 {
     g_autofree char *lower = g_ascii_strdown(name, -1);
-    for (char **pattern = options->trace_routines; pattern && *pattern; pattern++)
-        if (g_pattern_match_simple(*pattern, lower) ||
-            g_pattern_match_simple(*pattern, lower + strlen("mpi_")))
-            return true;
-    return !options->trace_routines;
+    char **patterns = options->trace_routines;
+    bool is_chosen = !patterns || **patterns == '-';
+    for (char **at = patterns; at && *at; at++) {
+        const char *pattern = *at + (**at == '-');
+        if (g_pattern_match_simple(pattern, lower) ||
+            g_pattern_match_simple(pattern, lower + strlen("mpi_")))
+            is_chosen = **at != '-';
+    }
+    return is_chosen;
 }

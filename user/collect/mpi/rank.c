@@ -280,6 +280,8 @@ static void handle_stack(struct rank *rank, struct call *call, const struct mpi_
 void rank_record(struct rank *rank, const struct record *record, int64_t time_ns)
 {
     struct call *call = call_of(rank, record->tid);
+    if (rank->handles)
+        handles_set_record(rank->handles, record);
     if (record->type == MPI_ENTERED)
         handle_entry(rank, call, (const struct mpi_entry *)record, time_ns);
     else if (record->type == MPI_RETURNED)

@@ -196,9 +196,9 @@ static void describe_collective(struct arguments *arguments, struct communicator
         sent.all = received.all;
         mirror_blocks(call);
     } else if (sends_in_place) {
-        sent.all = received.own;
+        sent.all = effect == EFFECT_OWN_BLOCK ? received.all : received.own;
     }
-    call->event.send_bytes = effect == EFFECT_OWN_BLOCK ? received.all : sent.all;
+    call->event.send_bytes = sent.all;
     call->event.receive_bytes = effect == EFFECT_OWN_BLOCK ? received.own : received.all;
     bool counts_received = effect == EFFECT_FROM_ROOT ? roles.receives : !roles.sends;
     call->event.bytes = !roles.sends && !roles.receives ? 0
