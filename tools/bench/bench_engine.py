@@ -48,11 +48,7 @@ def losses(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
 
 
 def lammps(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
-    trial_steps = 1000
-    runs.lammps_seconds([], 0)  # fills the page cache
-    start_up = runs.lammps_seconds([], 0)
-    per_step = (runs.lammps_seconds([], trial_steps) - start_up) / trial_steps
-    steps = max(1, round((10 * scale - start_up) / per_step))
+    steps = runs.lammps_steps(10 * scale)
     times = take_turns(rounds, {
         "untraced": lambda: runs.lammps_seconds([], steps),
         "start to report": lambda: runs.lammps_seconds(runs.memtrace("--"), steps),

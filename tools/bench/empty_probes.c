@@ -2,6 +2,9 @@
  * empty_probes classic|floor COMMAND...: runs the command with probes that do nothing on malloc's
  * entry and return and on free. "classic" has them at the functions' starts, as most tracers do.
  * "floor" moves the one on free to an instruction that the kernel emulates.
+ *
+ * With LIBRARY,FUNCTION,... in their place, each of those has an entry and a return probe instead,
+ * where they cost least.
  */
 #include "binary/placement.h"
 #include "broker/server/links.h"
@@ -22,39 +25,37 @@ static int load_empty_program(enum bpf_attach_type type)
     return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", code, G_N_ELEMENTS(code), &options);
 }
 
-static struct object *open_libc(void)
+static struct object *open_library(const char *path)
 {
-    Dl_info found;
-    if (!dladdr((void *)getpid, &found))
-        errx(1, "cannot find the C library");
     g_autoptr(GError) error = NULL;
-    struct object *libc =
-        object_open(open(found.dli_fname, O_RDONLY | O_CLOEXEC), found.dli_fname, &error);
-    if (!libc)
+    struct object *library = object_open(open(path, O_RDONLY | O_CLOEXEC), path, &error);
+    if (!library)
         errx(1, "%s", error->message);
-    return libc;
+    return library;
 }
 
-static uint64_t probe_offset(struct object *libc, const char *name, bool moved)
+/* With `needs` NULL, of the function's start. */
+static uint64_t probe_offset(struct object *library, const char *name,
+                             const struct probe_needs *needs)
 {
     struct symbol function;
-    if (!object_find_symbol(libc, name, &function))
-        errx(1, "the C library has no %s", name);
+    if (!object_find_symbol(library, name, &function))
+        errx(1, "%s has no %s", object_path(library), name);
     uint64_t address = function.address, offset = 0;
-    if (moved)
-        address = placement_choose(libc, &function, (struct probe_needs){.arguments = 1}).address;
-    object_file_offset(libc, address, &offset);
+    if (needs)
+        address = placement_choose(library, &function, *needs).address;
+    object_file_offset(library, address, &offset);
     return offset;
 }
 
 /* By the method that memtrace would choose. The probe lasts until this process ends. */
-static void attach(pid_t pid, struct object *libc, uint64_t offset, bool at_return)
+static void attach(pid_t pid, struct object *library, uint64_t offset, bool at_return)
 {
     uint64_t cookie = 0;
     struct multi_link link = {
         .program = load_empty_program((enum bpf_attach_type)ATTACH_TYPE_UPROBE_MULTI),
         .pid = pid,
-        .path = object_path(libc),
+        .path = object_path(library),
         .at_return = at_return,
         .count = 1,
         .offsets = &offset,
@@ -67,10 +68,33 @@ static void attach(pid_t pid, struct object *libc, uint64_t offset, bool at_retu
         err(1, "cannot attach a probe");
 }
 
+static void probe_allocator(pid_t pid, bool moved)
+{
+    Dl_info found;
+    if (!dladdr((void *)getpid, &found))
+        errx(1, "cannot find the C library");
+    struct object *libc = open_library(found.dli_fname);
+    struct probe_needs needs = {.arguments = 1};
+    attach(pid, libc, probe_offset(libc, "malloc", NULL), false);
+    attach(pid, libc, probe_offset(libc, "malloc", NULL), true);
+    attach(pid, libc, probe_offset(libc, "free", moved ? &needs : NULL), false);
+}
+
+static void probe_functions(pid_t pid, const char *list)
+{
+    g_auto(GStrv) words = g_strsplit(list, ",", 0);
+    struct object *library = open_library(words[0]);
+    for (char **name = words + 1; *name; name++) {
+        uint64_t offset = probe_offset(library, *name, &(struct probe_needs){6, true});
+        attach(pid, library, offset, false);
+        attach(pid, library, offset, true);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3)
-        errx(2, "usage: empty_probes classic|floor COMMAND...");
+        errx(2, "usage: empty_probes classic|floor|LIBRARY,FUNCTION,... COMMAND...");
     int gate[2];
     if (pipe2(gate, O_CLOEXEC) < 0)
         err(1, "pipe");
@@ -85,10 +109,10 @@ int main(int argc, char **argv)
         _exit(127);
     }
 
-    struct object *libc = open_libc();
-    attach(child, libc, probe_offset(libc, "malloc", false), false);
-    attach(child, libc, probe_offset(libc, "malloc", false), true);
-    attach(child, libc, probe_offset(libc, "free", g_str_equal(argv[1], "floor")), false);
+    if (strchr(argv[1], ','))
+        probe_functions(child, argv[1]);
+    else
+        probe_allocator(child, g_str_equal(argv[1], "floor"));
     int status;
     if (write(gate[1], "", 1) != 1 || waitpid(child, &status, 0) < 0)
         err(1, "cannot run %s", argv[2]);

@@ -26,14 +26,14 @@ class Runs:
     def _pairs(self, threads: int, pairs: int) -> list[str]:
         return [str(self.build / "tools/bench/pairs"), str(threads), str(pairs)]
 
-    def _output(self, command: Sequence[str]) -> str:
+    def output(self, command: Sequence[str]) -> str:
         run = subprocess.run(command, input="\n", capture_output=True, text=True, cwd=self.scratch)
         if run.returncode:
             raise SystemExit(f"{' '.join(command)} failed:\n{run.stdout}{run.stderr}")
         return run.stdout
 
     def pair_ns(self, tracer: Sequence[str], threads: int, pairs: int) -> float:
-        return float(self._output([*tracer, *self._pairs(threads, pairs)]).split()[-1])
+        return float(self.output([*tracer, *self._pairs(threads, pairs)]).split()[-1])
 
     def pairs_attached(self, threads: int, pairs: int) -> None:
         pipe = subprocess.PIPE
@@ -50,7 +50,7 @@ class Runs:
 
     def lost_records(self, allocations: int) -> int:
         """Of the last trace. A run that saw too little must not pass for a cheap or whole one."""
-        report = json.loads(self._output(
+        report = json.loads(self.output(
             [str(self.build / "memtrace"), "report", "--format", "json", str(self.profile)]))
         lost: int = report["lost_records"]
         seen = sum(process["heap"]["allocations"] for process in report["processes"])
@@ -62,5 +62,13 @@ class Runs:
         script = self.scratch / "in.melt"
         script.write_text(re.sub(r"(?m)^run\s.*", f"run {steps}", MELT.read_text()))
         start = time.monotonic()
-        self._output([*tracer, *MPIRUN, "lmp", "-in", str(script), "-log", "none"])
+        self.output([*tracer, *MPIRUN, "lmp", "-in", str(script), "-log", "none"])
         return time.monotonic() - start
+
+    def lammps_steps(self, seconds: float) -> int:
+        """How many make an untraced run last that long."""
+        trial_steps = 1000
+        self.lammps_seconds([], 0)  # fills the page cache
+        start_up = self.lammps_seconds([], 0)
+        per_step = (self.lammps_seconds([], trial_steps) - start_up) / trial_steps
+        return max(1, round((seconds - start_up) / per_step))
