@@ -73,7 +73,7 @@ int command_merge(int argc, char **argv)
     }
     if (!error && (!output || optind == argc))
         fail(&error, "name the new profile with -o, and at least one to merge");
-    if (error)
+    if (error || !output)
         return refuse_usage("merge", error);
     g_autoptr(Inputs) inputs = inputs_new(argv + optind, argc - optind);
     if (!merge(inputs, output, &error))

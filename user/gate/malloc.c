@@ -59,7 +59,8 @@ __attribute__((noinline)) static bool prepare(void)
     if (!next.pvalloc)
         dlerror();
     thread.preparing = false;
-    return ready = true;
+    ready = true;
+    return true;
 }
 
 /* Mixes in the time, so that forked children and later runs sample other blocks. */

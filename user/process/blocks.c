@@ -93,7 +93,7 @@ static void grow(struct shard *shard)
     shard->capacity +=
         old.capacity < LARGE_CAPACITY ? MAX(old.capacity, FIRST_CAPACITY) : old.capacity / 3;
     shard->entries = g_new0(struct block, shard->capacity);
-    for (size_t i = 0; i < old.capacity; i++)
+    for (size_t i = 0; old.entries && i < old.capacity; i++)
         if (old.entries[i].address)
             *probe(shard, old.entries[i].address) = old.entries[i];
     g_free(old.entries);

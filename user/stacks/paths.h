@@ -30,11 +30,11 @@ const struct path *paths_path(struct paths *paths, const struct frame *const *fr
 /* A hash of 64-bit words, for tables of stacks. */
 static inline unsigned hash_words(const void *words, size_t count)
 {
-    uint64_t hash = count;
+    uint64_t hash = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t word;
         memcpy(&word, (const char *)words + i * sizeof(word), sizeof(word));
         hash = (hash << 7 | hash >> 57) + word * 0x9e3779b97f4a7c15;
     }
-    return (unsigned)(hash ^ hash >> 32);
+    return (unsigned)(hash ^ hash >> 32 ^ count);
 }

@@ -171,6 +171,7 @@ static struct group new_group(const char *routine, int64_t size)
     return group;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the world's own ranks need no translation */
 static int64_t translate(struct handles *handles, const struct communicator *communicator,
                          const struct group *group, int rank)
 {
@@ -202,6 +203,7 @@ int64_t handles_world_rank(struct handles *handles, struct communicator *communi
 }
 
 /* "0-3,8,6", or NULL. */
+/* NOLINTNEXTLINE(misc-no-recursion): the world's own ranks need no translation */
 static char *list_members(struct handles *handles, const struct communicator *communicator,
                           const struct group *group)
 {
@@ -283,6 +285,7 @@ static struct communicator *look_up(struct handles *handles, uint64_t handle)
                new_group("PMPI_Comm_remote_group", remote), rank);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the world's own ranks need no translation */
 struct communicator *handles_world(struct handles *handles, bool is_new)
 {
     if (!handles->world) {
