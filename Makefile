@@ -2,7 +2,6 @@
 
 VERSION := 0.1.0
 BUILD ?= build
-PREFIX ?= /usr/local
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
 CFLAGS ?= -O2 -g
@@ -23,7 +22,7 @@ BPF_SOURCES := $(sort $(wildcard bpf/*.bpf.c))
 EMBEDDED := $(shell find user -type f -not -name '*.[ch]')
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
-.PHONY: all install uninstall clean
+.PHONY: all clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/memtrace $(BUILD)/memtrace-broker $(BUILD)/libmemtrace-gate.so
 
@@ -66,24 +65,10 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 $(UNIT_TESTS): %: %.o $(BUILD)/libmemtrace.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LIBS) -lcmocka
 
-# memtrace finds the broker and the gate by these paths relative to its own.
-INSTALLED_PROGRAM = $(DESTDIR)$(PREFIX)/bin/memtrace
-INSTALLED_BROKER = $(DESTDIR)$(PREFIX)/libexec/memtrace/memtrace-broker
-INSTALLED_GATE = $(DESTDIR)$(PREFIX)/libexec/memtrace/libmemtrace-gate.so
-
-install: all
-	install -D -m 755 $(BUILD)/memtrace "$(INSTALLED_PROGRAM)"
-	install -D -m 755 $(BUILD)/memtrace-broker "$(INSTALLED_BROKER)"
-	install -D -m 644 $(BUILD)/libmemtrace-gate.so "$(INSTALLED_GATE)"
-
-uninstall:
-	$(RM) "$(INSTALLED_PROGRAM)" "$(INSTALLED_BROKER)" "$(INSTALLED_GATE)"
-	$(RM) -d "$(DESTDIR)$(PREFIX)/libexec/memtrace"
-
 clean:
 	$(RM) -r $(BUILD)
 
 include tests/programs/programs.mk $(filter-out %/programs.mk,$(wildcard tests/programs/*.mk))
-include $(wildcard tools/*.mk)
+include $(wildcard tools/*.mk) packaging/install.mk packaging/packages.mk
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,bpf tests tools user) -name '*.d' 2>/dev/null)

@@ -1,7 +1,8 @@
 # `make lint`. Each check is a target, so that they run in parallel and can be run alone.
 
 C_FILES = $(sort $(shell find bpf examples include tests tools user vmlinux -name '*.[ch]'))
-SHELL_SCRIPTS = $(shell grep -rlE '^.!/bin/(bash|busybox)' .ci tools)
+SHELL_SCRIPTS = $(shell grep -rlE '^.!/bin/(bash|busybox|sh)' .ci packaging tools) \
+	packaging/completion/memtrace.bash
 # What the tests trace or decode leaks, races and crashes on purpose.
 UNTIDY = tests/programs/% tests/unit/fixtures/%
 TIDY_CHECKS = $(addprefix tidy/,$(filter-out $(UNTIDY),$(filter %.c,$(C_FILES))))

@@ -30,7 +30,7 @@ test:
 	@$(INSTALL_DEPS) build mpi lammps test
 	@$(MAKE) -s $(JOBS) all $(UNIT_TESTS) test-programs $(BUILD)/examples/particles
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
-	@$(AS_ROOT) $(PYTEST) $(PYTEST_FLAGS)
+	@$(AS_ROOT) $(PYTEST) -m "not packages" $(PYTEST_FLAGS)
 
 # On 6.1 the default attach method is perf already.
 test-kernels:

@@ -1,8 +1,13 @@
 #include "binary/names.h"
 
 #include <glib.h>
-#include <libiberty/demangle.h>
 #include <stdbool.h>
+
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Red Hat's binutils-devel has it */
+#endif
 
 /* OpenMP's "._omp_fn" is not among them: it tells the reader that this is a parallel region. */
 static bool starts_with_suffix(const char *text)
