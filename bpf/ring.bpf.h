@@ -98,9 +98,11 @@ static long wait_step(__u32 index, struct wait *wait)
     if (bpf_ringbuf_query(&ring, BPF_RB_CONS_POS) >= wait->position || wait->shared->stalled ||
         bpf_ktime_get_ns() > wait->deadline)
         return 1;
-    /* Called for its cond_resched(): memtrace may need this very CPU. */
+    /* For its cond_resched(), which takes a mapped address: memtrace may need this very CPU. */
     char byte;
-    bpf_copy_from_user_task(&byte, 1, NULL, bpf_get_current_task_btf(), 0);
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+    bpf_copy_from_user_task(&byte, 1, (void *)regs->sp, task, 0);
     return 0;
 }
 
