@@ -30,6 +30,7 @@ struct heap_thread {
     struct meter meter;
     __u64 syscall_number; /* of the last call of syscall() */
     struct walker walker;
+    struct recent_frames recent;
     union {
         struct heap_allocation allocation;
         struct heap_mapping mapping;
@@ -189,11 +190,12 @@ int heap_return(struct pt_regs *regs)
         return 0;
     skip_stack(&record->stack);
     if (record->address && !left_out) {
-        walk_stack(&target, &thread->walker, unwind_start(regs, false), &record->stack);
+        walk_stack_again(&target, &thread->walker, &thread->recent, unwind_start(regs, false),
+                         &record->stack);
         meter->walks++;
     }
     start_record(&record->header, &target, FAMILY_HEAP, HEAP_ALLOCATION);
-    if (returned_ns && record->stack.end == STACK_WHOLE)
+    if (returned_ns && record->stack.end != STACK_CONTINUED && record->stack.depth)
         revise(&meter->walk_ns, record->header.time - returned_ns);
     if (left_out)
         record->header.flags = ALLOCATION_LEFT_OUT;

@@ -16,10 +16,16 @@ static __always_inline struct return_instance *innermost_return(void)
     return BPF_CORE_READ(task, utask, return_instances);
 }
 
+/*
+ * The next two are global, so that the verifier goes through each once, and not once for each way
+ * of reaching each call. memtrace waits for it at every start.
+ */
+
 /* The return address that was at `slot`, or 0. */
-static __noinline __attribute__((unused)) __u64 real_return_address(__u64 slot)
+__weak __noinline __u64 real_return_address(__u64 slot)
 {
     struct return_instance *call = innermost_return();
+#pragma nounroll
     for (int i = 0; i < PENDING_RETURNS_MAX && call; i++) {
         if (BPF_CORE_READ(call, stack) == slot)
             return BPF_CORE_READ(call, orig_ret_vaddr);
@@ -28,16 +34,20 @@ static __noinline __attribute__((unused)) __u64 real_return_address(__u64 slot)
     return 0;
 }
 
-static __always_inline void list_pending_returns(struct pending_returns *pending)
+__weak __noinline int list_pending_returns(struct pending_returns *pending)
 {
+    if (!pending)
+        return 0;
     struct return_instance *call = innermost_return();
     pending->trampoline = trampoline_address();
+#pragma nounroll
     for (int i = 0; i < PENDING_RETURNS_MAX; i++) {
         /* No early exit: each would be one more state for the verifier to follow. */
         pending->returns[i].slot = BPF_CORE_READ(call, stack);
         pending->returns[i].address = BPF_CORE_READ(call, orig_ret_vaddr);
         call = BPF_CORE_READ(call, next);
     }
+    return 0;
 }
 
 /*

@@ -28,62 +28,160 @@ extern const volatile __u32 rule_bucket_count;
 #define copy_user_memory bpf_copy_from_user
 #endif
 
-/* A copy costs about the same for a word as for this, and an aligned window crosses no page. */
+/* A copy costs about the same for a word as for this. */
 #define WINDOW_BYTES 1024
+/* A frame's saved registers lie just below its return address. */
+#define WINDOW_BYTES_BELOW 64
 
 struct unwind_memory {
     __u64 start;
+    __u64 size;
     __u64 words[WINDOW_BYTES / 8];
+};
+
+/* By stack pointer: the frame that stood there last. Most of a stack outlives many calls. */
+#define RECENT_FRAMES 256
+
+struct recent_frames {
+    struct recent_frame {
+        __u64 key;
+        struct unwind_rule rule;
+    } at[RECENT_FRAMES];
 };
 
 /* Scratch space. It belongs in task storage, since a uprobe's program can be preempted. */
 struct walker {
     struct unwind_state state;
     __u64 salt;
+    __u64 digest; /* of the frames so far */
     struct unwind_memory window;
 };
 
+static __always_inline bool window_read(const struct unwind_memory *window, __u64 address,
+                                        __u64 *word)
+{
+    __u64 offset = address - window->start;
+    if (offset >= window->size)
+        return false;
+    *word = window->words[offset % WINDOW_BYTES / 8];
+    return true;
+}
+
+/* The window crosses no page, since the next may not be there. */
+static __noinline void move_window(struct unwind_memory *window, __u64 address)
+{
+    __u64 in_page = address % PAGE_BYTES;
+    __u64 start = address - (in_page < WINDOW_BYTES_BELOW ? in_page : WINDOW_BYTES_BELOW);
+    __u64 size = PAGE_BYTES - start % PAGE_BYTES;
+    barrier_var(size); /* so that the register whose bounds are checked is the one passed on */
+    if (size > WINDOW_BYTES)
+        size = WINDOW_BYTES;
+    window->start = start;
+    window->size = copy_user_memory(window->words, size, (void *)start) ? 0 : size;
+}
+
 static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *word)
 {
-    __u64 start = address & ~(WINDOW_BYTES - 1ULL);
     if (address % 8)
         return false;
-    if (start != memory->start) {
-        if (copy_user_memory(memory->words, WINDOW_BYTES, (void *)start))
-            return false;
-        memory->start = start;
-    }
-    *word = memory->words[address % WINDOW_BYTES / 8];
-    return true;
+    if (address - memory->start >= memory->size)
+        move_window(memory, address);
+    return window_read(memory, address, word);
+}
+
+static __always_inline const volatile struct rule_bucket *find_bucket(__u64 key)
+{
+    __u32 index = rule_bucket_index(key, rule_bucket_count);
+    return bpf_map_lookup_elem(&rules, &index);
+}
+
+/* 0 if the entry is another key's. */
+static __always_inline __u64 value_for(const volatile struct rule_entry *entry, __u64 key)
+{
+    __u64 value = entry->value;
+    return (entry->check ^ value) == key ? value : 0;
 }
 
 /* A rule as one word, or 0 if there is none. memtrace sets a bit in `unused` to make it so. */
 static __always_inline __u64 find_rule(__u64 key)
 {
-    __u32 index = rule_bucket_index(key, rule_bucket_count);
-    const volatile struct rule_bucket *bucket = bpf_map_lookup_elem(&rules, &index);
-    for (int way = 0; bucket && way < RULE_WAYS; way++) {
-        __u64 rule = bucket->ways[way].rule;
-        if ((bucket->ways[way].check ^ rule) == key)
-            return rule;
-    }
-    return 0;
+    const volatile struct rule_bucket *bucket = find_bucket(key);
+    __u64 rule = 0;
+    for (int way = 0; bucket && !rule && way < RULE_WAYS; way++)
+        rule = value_for(&bucket->ways[way], key);
+    return rule;
+}
+
+static __always_inline struct recent_frame *recent_frame(struct recent_frames *frames, __u64 sp)
+{
+    return &frames->at[sp / 16 % RECENT_FRAMES];
+}
+
+static __always_inline bool is_ordinary(struct unwind_rule rule)
+{
+    return (rule.kind == UNWIND_FROM_SP || rule.kind == UNWIND_FROM_BP) &&
+           rule.bp_slot != UNWIND_SLOT_LOST && rule.bx_slot != UNWIND_SLOT_LOST;
+}
+
+static __always_inline bool restore_from_window(const struct unwind_memory *window, __u64 cfa,
+                                                __s8 slot, __u64 *value)
+{
+    return slot == UNWIND_SLOT_UNCHANGED || window_read(window, cfa + 8 * (__s64)slot, value);
 }
 
 struct walk {
     struct walker *walker;
+    struct recent_frames *recent; /* or NULL */
     struct stack *stack;
+    __u32 most;
 };
+
+/* The verifier follows every round of this loop. */
+#define RECENT_FRAMES_AT_ONCE 12
+
+/*
+ * The quick way over ordinary frames that stand where they stood before: no look-up in `rules`, no
+ * copy and no call. It stops before any other frame, and leaves that to walk_frame().
+ */
+static __always_inline void pass_recent_frames(struct walk walk)
+{
+    struct walker *walker = walk.walker;
+    struct unwind_state *state = &walker->state;
+    struct stack *stack = walk.stack;
+    for (int i = 0; i < RECENT_FRAMES_AT_ONCE; i++) {
+        const struct recent_frame *recent = recent_frame(walk.recent, state->sp);
+        __u64 address = state->pc - 1, bp = state->bp, bx = state->bx, pc;
+        __u64 cfa =
+            recent->rule.cfa_offset + (recent->rule.kind == UNWIND_FROM_BP ? bp : state->sp);
+        __u32 depth = stack->depth;
+        if (recent->key != (address ^ walker->salt) || cfa <= state->sp || depth + 1 >= walk.most ||
+            !window_read(&walker->window, cfa - 8, &pc) || !pc ||
+            !restore_from_window(&walker->window, cfa, recent->rule.bp_slot, &bp) ||
+            !restore_from_window(&walker->window, cfa, recent->rule.bx_slot, &bx))
+            return;
+        stack->frames[depth % STACK_MAX_FRAMES] = address;
+        stack->depth = depth + 1;
+        walker->digest = stack_digest(walker->digest, address);
+        state->pc = pc;
+        state->sp = cfa;
+        state->bp = bp;
+        state->bx = bx;
+    }
+}
 
 static long walk_frame(__u32 index, struct walk *walk)
 {
-    struct unwind_state *state = &walk->walker->state;
+    struct walker *walker = walk->walker;
+    struct unwind_state *state = &walker->state;
     struct stack *stack = walk->stack;
+    if (walk->recent && !state->interrupted)
+        pass_recent_frames(*walk);
+
+    __u64 address = unwind_address(state), key = address ^ walker->salt;
     union {
         __u64 word;
         struct unwind_rule rule;
-    } found = {find_rule(unwind_address(state) ^ walk->walker->salt)};
-
+    } found = {find_rule(key)};
     if (!found.word) {
         /* The trampoline never has a rule, so it need not be looked for until now. */
         __u64 real = state->pc == trampoline_address() ? real_return_address(state->sp - 8) : 0;
@@ -95,16 +193,15 @@ static long walk_frame(__u32 index, struct walk *walk)
         stack->end = STACK_CONTINUED;
         return 1;
     }
-    __u64 depth = stack->depth;
-    if (depth >= STACK_MAX_FRAMES)
-        return 1;
-    stack->frames[depth] = unwind_address(state);
-    stack->depth = depth + 1;
+    if (walk->recent && is_ordinary(found.rule))
+        *recent_frame(walk->recent, state->sp) = (struct recent_frame){key, found.rule};
+    stack->frames[stack->depth++ % STACK_MAX_FRAMES] = address;
+    walker->digest = stack_digest(walker->digest, address);
     if (found.rule.kind != UNWIND_OUTERMOST) {
-        if (!unwind_step(&walk->walker->window, found.rule, state))
+        if (!unwind_step(&walker->window, found.rule, state))
             return 1;
         if (state->pc)
-            return 0;
+            return stack->depth >= walk->most;
     }
     stack->end = STACK_WHOLE;
     return 1;
@@ -126,8 +223,8 @@ static __always_inline __u64 stack_bytes_above(__u64 sp)
     return in_thread < in_main ? in_thread : in_main;
 }
 
-static __always_inline void start_rest(struct stack_rest_record *rest, const struct target *target,
-                                       const struct walker *walker)
+static __noinline void start_rest(struct stack_rest_record *rest, const struct target *target,
+                                  const struct walker *walker)
 {
     start_record(&rest->header, target, FAMILY_ENGINE, RECORD_STACK_REST);
     rest->state = walker->state;
@@ -193,25 +290,49 @@ static __noinline bool send_rest(const struct target *target, struct walker *wal
     return !target->shared->stalled && send_and_wait(target, &rest->header, sizeof(*rest));
 }
 
+static __always_inline void run_walk(const struct target *target, struct unwind_state start,
+                                     struct walk walk)
+{
+    struct walker *walker = walk.walker;
+    struct stack *stack = walk.stack;
+    walker->state = start;
+    walker->salt = walker->digest = target->slot->rules_salt;
+    walker->window.size = 0;
+    stack->depth = 0;
+    stack->end = STACK_TRUNCATED;
+    bpf_loop(walk.most + PENDING_RETURNS_MAX, walk_frame, &walk, 0);
+    if (stack->end == STACK_CONTINUED && !send_rest(target, walker))
+        stack->end = STACK_TRUNCATED;
+}
+
 /* It may give more than `most` frames, where memtrace finishes the walk. */
 static __always_inline void walk_frames(const struct target *target, struct walker *walker,
                                         struct unwind_state start, struct stack *stack, __u32 most)
 {
-    walker->state = start;
-    walker->salt = target->slot->rules_salt;
-    walker->window.start = -1ULL;
-    stack->depth = 0;
-    stack->end = STACK_TRUNCATED;
-    struct walk walk = {walker, stack};
-    bpf_loop(most, walk_frame, &walk, 0);
-    if (stack->end == STACK_CONTINUED && !send_rest(target, walker))
-        stack->end = STACK_TRUNCATED;
+    most = most < STACK_MAX_FRAMES ? most : STACK_MAX_FRAMES;
+    run_walk(target, start, (struct walk){walker, NULL, stack, most});
 }
 
 static __always_inline void walk_stack(const struct target *target, struct walker *walker,
                                        struct unwind_state start, struct stack *stack)
 {
-    walk_frames(target, walker, start, stack, STACK_MAX_FRAMES + PENDING_RETURNS_MAX);
+    walk_frames(target, walker, start, stack, STACK_MAX_FRAMES);
+}
+
+/* For a probe that is hit often. It may give a STACK_NAMED. */
+static __always_inline void walk_stack_again(const struct target *target, struct walker *walker,
+                                             struct recent_frames *recent,
+                                             struct unwind_state start, struct stack *stack)
+{
+    run_walk(target, start, (struct walk){walker, recent, stack, STACK_MAX_FRAMES});
+    const volatile struct rule_bucket *bucket = find_bucket(walker->digest);
+    __u64 name =
+        bucket && stack->end == STACK_WHOLE ? value_for(&bucket->stack, walker->digest) : 0;
+    if (!name)
+        return;
+    stack->end = STACK_NAMED;
+    stack->depth = 1;
+    stack->frames[0] = name;
 }
 
 static __always_inline void skip_stack(struct stack *stack)

@@ -43,16 +43,19 @@ struct shared {
 };
 
 /*
- * `rules` is a cache from salted addresses to unwind rules. An entry holds the key XORed with the
- * rule, so a reader that meets a half-written entry sees a miss.
+ * `rules` is a cache from salted addresses to unwind rules, and from stacks' digests to their
+ * names. `check` is the key XORed with the value, so a half-written entry reads as a miss.
  */
-#define RULE_WAYS 4
+#define RULE_WAYS 3
+
+struct rule_entry {
+    __u64 check;
+    __u64 value;
+};
 
 struct rule_bucket {
-    struct {
-        __u64 check;
-        __u64 rule;
-    } ways[RULE_WAYS];
+    struct rule_entry ways[RULE_WAYS];
+    struct rule_entry stack;
 };
 
 static inline __u32 rule_bucket_index(__u64 key, __u32 bucket_count)

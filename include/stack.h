@@ -9,6 +9,7 @@ enum stack_end {
     STACK_WHOLE,
     STACK_TRUNCATED,
     STACK_CONTINUED, /* the thread's last RECORD_STACK_REST holds the outer frames */
+    STACK_NAMED,     /* whole, and sent before: the one "frame" is memtrace's name for it */
 };
 
 /* A record that ends in a stack is cut after `depth` frames. */
@@ -17,6 +18,13 @@ struct stack {
     __u32 end;
     __u64 frames[STACK_MAX_FRAMES]; /* innermost first, as unwind_address() gives them */
 };
+
+/* Starts as the process's salt and takes in each frame. Two stacks share one at odds of 2^-64. */
+static inline __u64 stack_digest(__u64 digest, __u64 frame)
+{
+    digest = (digest ^ frame) * 0xd6e8feb86659fd93ULL;
+    return digest ^ digest >> 32;
+}
 
 /* The registers that a walk carries from frame to frame. */
 struct unwind_state {

@@ -38,20 +38,41 @@ uint64_t rules_new_salt(struct rules *rules)
     return high << 32 | g_rand_int(rules->random);
 }
 
+static volatile struct rule_bucket *find_bucket(const struct rules *rules, uint64_t key)
+{
+    return &rules->buckets[rule_bucket_index(key, rules->bucket_count)];
+}
+
+static bool is_for(const volatile struct rule_entry *entry, uint64_t key)
+{
+    return (entry->check ^ entry->value) == key;
+}
+
+static void fill(volatile struct rule_entry *entry, uint64_t key, uint64_t value)
+{
+    entry->value = value;
+    entry->check = key ^ value;
+}
+
 void rules_put(struct rules *rules, uint64_t salt, uint64_t address, struct unwind_rule rule)
 {
     uint64_t key = address ^ salt, word;
     rule.unused = 1; /* the word 0 means "no rule" */
     memcpy(&word, &rule, sizeof(word));
-    volatile struct rule_bucket *bucket =
-        &rules->buckets[rule_bucket_index(key, rules->bucket_count)];
+    volatile struct rule_bucket *bucket = find_bucket(rules, key);
 
     int way = 0;
-    for (; way < RULE_WAYS && bucket->ways[way].rule; way++)
-        if ((bucket->ways[way].check ^ bucket->ways[way].rule) == key)
+    for (; way < RULE_WAYS && bucket->ways[way].value; way++)
+        if (is_for(&bucket->ways[way], key))
             return;
     if (way == RULE_WAYS)
         way = g_rand_int_range(rules->random, 0, RULE_WAYS);
-    bucket->ways[way].rule = word;
-    bucket->ways[way].check = key ^ word;
+    fill(&bucket->ways[way], key, word);
+}
+
+void rules_name_stack(struct rules *rules, uint64_t digest, uint64_t name)
+{
+    volatile struct rule_entry *entry = &find_bucket(rules, digest)->stack;
+    if (!is_for(entry, digest))
+        fill(entry, digest, name);
 }

@@ -17,3 +17,6 @@ uint64_t rules_new_salt(struct rules *rules);
 
 /* May push out another rule, which is then learnt again. */
 void rules_put(struct rules *rules, uint64_t salt, uint64_t address, struct unwind_rule rule);
+
+/* From now on the kernel may send `name`, which is not 0, for the stack that has that digest. */
+void rules_name_stack(struct rules *rules, uint64_t digest, uint64_t name);

@@ -95,8 +95,23 @@ static const struct path *find_path(struct stacks *stacks, const struct stack *s
     return path;
 }
 
+/* A path's name is its address, which stays valid for the whole run. */
+static const struct path *find_and_name_path(struct stacks *stacks, const struct stack *stack)
+{
+    const struct path *path = find_path(stacks, stack);
+    uint64_t digest = stacks->salt;
+    for (uint32_t i = 0; i < stack->depth; i++)
+        digest = stack_digest(digest, stack->frames[i]);
+    rules_name_stack(stacks->rules, digest, (uintptr_t)path);
+    return path;
+}
+
 const struct path *stacks_path(struct stacks *stacks, uint32_t tid, const struct stack *stack)
 {
+    if (stack->end == STACK_NAMED)
+        return (const struct path *)stack->frames[0];
+    if (stack->end == STACK_WHOLE)
+        return find_and_name_path(stacks, stack);
     g_autofree struct stack *outer = NULL;
     if (stack->end != STACK_CONTINUED ||
         !g_hash_table_steal_extended(stacks->finished, GUINT_TO_POINTER(tid), NULL,
