@@ -2,6 +2,7 @@
  * The life of a target: its threads, children, programs, libraries and resident memory. The
  * tracepoints here are the only host-wide hooks, and each starts by looking up the process.
  */
+#include "privilege.bpf.h"
 #include "returns.bpf.h"
 #include "ring.bpf.h"
 
@@ -58,7 +59,9 @@ SEC("tp_btf/sched_process_exec")
 int BPF_PROG(engine_exec, struct task_struct *task, int old_tid, struct linux_binprm *program)
 {
     struct target target;
-    if (!find_target(&target))
+    bool traced = find_target(&target);
+    __u16 flags = end_trace_if_out_of_reach(task, program);
+    if (!traced)
         return 0;
     /* None of this is true of the new program, which may run before memtrace hears of it. */
     target.slot->rules_salt = 0;
@@ -67,8 +70,7 @@ int BPF_PROG(engine_exec, struct task_struct *task, int old_tid, struct linux_bi
 
     struct exec_record record = {};
     start_record(&record.header, &target, FAMILY_ENGINE, RECORD_EXEC);
-    if (old_tid != task->pid)
-        record.header.flags = EXEC_NEW_LEADER;
+    record.header.flags = flags | (old_tid != task->pid ? EXEC_NEW_LEADER : 0);
     bpf_probe_read_kernel_str(record.path, sizeof(record.path), program->filename);
     send_urgent(&target, &record, sizeof(record));
     return 0;
@@ -78,11 +80,16 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(engine_exit, struct task_struct *task)
 {
     struct target target;
-    if (!find_target(&target))
+    struct signal_struct *signal = task->signal;
+    if (broker_lends && !signal->live.counter)
+        forget_pid(&probed, process_id(task));
+    if (!find_target(&target)) {
+        if (!signal->live.counter)
+            forget_pid(&targets, process_id(task));
         return 0;
+    }
     struct task_record record;
     start_task_record(&record, &target, RECORD_THREAD_EXIT, task);
-    struct signal_struct *signal = task->signal;
     if (!(signal->flags & SIGNAL_GROUP_EXIT) && !signal->group_exec_task)
         record.header.flags = THREAD_ENDS_ALONE;
     send_urgent(&target, &record, sizeof(record));
@@ -102,9 +109,8 @@ int BPF_PROG(engine_exit, struct task_struct *task)
 #define RESIDENT_PAGES(mm, kind)                                                                   \
     ({                                                                                             \
         struct mm_struct___atomic *old = (void *)(mm);                                             \
-        __s64 pages = bpf_core_type_exists(struct mm_rss_stat)                                     \
-                          ? BPF_CORE_READ(old, rss_stat.count[kind].counter)                       \
-                          : (mm)->rss_stat[kind].count;                                            \
+        __s64 pages = HAS_ATOMIC_RSS ? BPF_CORE_READ(old, rss_stat.count[kind].counter)            \
+                                     : (mm)->rss_stat[kind].count;                                 \
         pages > 0 ? pages : 0;                                                                     \
     })
 
@@ -169,6 +175,25 @@ int engine_ending(struct pt_regs *regs)
     struct record record;
     start_record(&record, &target, FAMILY_ENGINE, RECORD_ENDING);
     send_and_wait(&target, &record, sizeof(record));
+    return 0;
+}
+
+/* On execve() and its kin, so that memtrace can let go of a process that is to gain privilege. */
+SEC("uprobe.s")
+int engine_executing(struct pt_regs *regs)
+{
+    struct target target;
+    __u32 function;
+    if (!find_probed_target(regs, &target, &function))
+        return 0;
+    struct executing_record record = {
+        .path = argument_at(regs, function == EXEC_BY_PATH     ? 1
+                                  : function == EXEC_IN_FOLDER ? 2
+                                                               : 0),
+        .folder = function == EXEC_BY_PATH ? -1 : (int)ARGUMENT_1(regs),
+    };
+    start_record(&record.header, &target, FAMILY_ENGINE, RECORD_EXECUTING);
+    send_and_wait(&target, &record.header, sizeof(record));
     return 0;
 }
 

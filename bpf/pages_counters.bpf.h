@@ -77,8 +77,7 @@ static __always_inline __s64 batched_pages(struct mm_struct *mm, __u32 counter)
     struct mm_struct___atomic *old = (void *)mm;
 #define READ_ATOMIC(member) BPF_CORE_READ(old, rss_stat.count[member].counter)
 #define READ_PERCPU(member) BPF_CORE_READ(mm, rss_stat[member].count)
-    return bpf_core_type_exists(struct mm_rss_stat) ? BY_COUNTER(counter, READ_ATOMIC)
-                                                    : BY_COUNTER(counter, READ_PERCPU);
+    return HAS_ATOMIC_RSS ? BY_COUNTER(counter, READ_ATOMIC) : BY_COUNTER(counter, READ_PERCPU);
 }
 
 static __always_inline __s32 thread_remainder(__u32 counter)
@@ -125,7 +124,7 @@ static __always_inline __s64 take_batch(struct pages_process *process, struct mm
 static __always_inline __s64 counter_change(struct pages_process *process, __u32 key,
                                             struct mm_struct *mm, __u32 counter)
 {
-    if (bpf_core_type_exists(struct mm_rss_stat))
+    if (HAS_ATOMIC_RSS)
         return take_batch(process, mm, counter);
     __u32 set = key % REMAINDER_SETS;
     struct remainders *last = bpf_map_lookup_elem(&remainders, &set);

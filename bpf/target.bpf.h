@@ -24,6 +24,12 @@ struct {
     __type(value, struct shared);
 } shared __weak SEC(".maps");
 
+/*
+ * Before Linux 6.2. This asks for a field and not for its type: libbpf looks for a type that the
+ * kernel lacks in every module, which is slow and takes CAP_SYS_ADMIN.
+ */
+#define HAS_ATOMIC_RSS bpf_core_field_exists(((struct mm_struct___atomic *)0)->rss_stat.count)
+
 /* memtrace's PID namespace, as engine_find_namespace found it. */
 extern __u32 namespace_level;
 extern __u64 namespace_address;
@@ -68,7 +74,7 @@ static __always_inline bool find_target(struct target *target)
         (struct target){0}; /* or clang may spill an unset field, which the verifier refuses */
     __u32 pid = process_id(bpf_get_current_task_btf());
     struct target_entry *entry = bpf_map_lookup_elem(&targets, &pid);
-    if (!entry)
+    if (!entry || !entry->arming)
         return false;
     __u32 zero = 0;
     target->shared = bpf_map_lookup_elem(&shared, &zero);

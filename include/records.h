@@ -42,12 +42,17 @@ enum engine_record_type {
     RECORD_RESIDENT,
     RECORD_STACK_REST, /* see stack.h, as for the next */
     RECORD_UNWINDING,
+    RECORD_EXECUTING,
 };
 
 #define FORK_SHARES_MEMORY 1
 #define THREAD_ENDS_ALONE 1
 #define EXIT_OOM_VICTIM 1
 #define EXEC_NEW_LEADER 1
+#define EXEC_OUT_OF_REACH                                                                          \
+    2                 /* the new program is not the user's to trace, so this is the last record */
+#define EXEC_GAINED 4 /* and it has gained privilege */
+#define EXEC_KILLED 8 /* with probes in it, which cannot be allowed */
 
 struct task_record {
     struct record header;
@@ -59,6 +64,20 @@ struct task_record {
 struct exec_record {
     struct record header;
     char path[256];
+};
+
+/* The cookie of a probe for RECORD_EXECUTING. */
+enum exec_function {
+    EXEC_BY_PATH,   /* execve */
+    EXEC_IN_FOLDER, /* execveat */
+    EXEC_BY_FILE,   /* fexecve */
+};
+
+/* A thread is about to exec the file at `path`, relative to the descriptor `folder`. */
+struct executing_record {
+    struct record header;
+    __u64 path;   /* an address; 0 for the descriptor's own file */
+    __s64 folder; /* negative for the working directory */
 };
 
 struct resident_record {

@@ -19,7 +19,8 @@ struct target_entry {
     __u32 key;
     /*
      * Also the upper half of its probes' cookies. The kernel's own filter lets through the probes
-     * of a vfork parent, and those that are still being removed.
+     * of a vfork parent, and those that are still being removed. 0 until the broker has checked
+     * that its caller may trace the process.
      */
     __u32 arming;
 };

@@ -49,6 +49,7 @@ struct bpf_perf_event_data {
 };
 
 #define SIGNAL_GROUP_EXIT 4U
+#define BINPRM_FLAGS_ENFORCE_NONDUMP 1U
 
 enum {
     MM_FILEPAGES,
@@ -138,6 +139,27 @@ struct sighand_struct {
     struct k_sigaction action[64];
 };
 
+typedef struct {
+    unsigned int val;
+} kuid_t;
+
+typedef struct {
+    unsigned int val;
+} kgid_t;
+
+/* Eight bytes, which were an array before Linux 6.3. */
+typedef struct {
+    __u64 val;
+} kernel_cap_t;
+
+struct cred {
+    kuid_t uid;
+    kgid_t gid;
+    kuid_t euid;
+    kgid_t egid;
+    kernel_cap_t cap_permitted;
+};
+
 struct thread_struct {
     unsigned long fsbase;
 };
@@ -152,6 +174,7 @@ struct task_struct {
     struct task_struct *group_leader;
     struct pid *thread_pid;
     struct mm_struct *mm;
+    const struct cred *cred;
     struct signal_struct *signal;
     struct sighand_struct *sighand;
     sigset_t blocked;
@@ -162,7 +185,9 @@ struct task_struct {
 };
 
 struct linux_binprm {
+    unsigned int secureexec : 1;
     const char *filename;
+    unsigned int interp_flags;
 };
 
 #pragma clang attribute pop

@@ -8,7 +8,8 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support.host import need  # noqa: E402
+from support.host import need, yama_scope  # noqa: E402
+from support.site import Site  # noqa: E402
 from support.tracer import Tracer  # noqa: E402
 from support.tree import VARIANTS  # noqa: E402
 
@@ -35,6 +36,13 @@ def tracer():
     yield tracer
     tracer.close()
     shutil.rmtree(directory)
+
+
+@pytest.fixture
+def site(request, tracer):
+    if request.node.get_closest_marker("needs_attach"):
+        need(not yama_scope(), "kernel.yama.ptrace_scope = 0")
+    return Site(tracer)
 
 
 @pytest.fixture(params=["default", pytest.param("perf", marks=pytest.mark.forces_perf)])

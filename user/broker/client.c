@@ -1,7 +1,7 @@
 #include "broker/client.h"
 
 #include "base/error.h"
-#include "base/installation.h"
+#include "broker/locate.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +13,7 @@ struct broker {
     int socket;
     enum attach_method method;
     bool samples_memory;
+    bool lends;
     struct request request;
     struct reply reply;
     struct wire_fds received;
@@ -47,10 +48,9 @@ static struct request *prepare(struct broker *broker, enum request_type type, ui
     return &broker->request;
 }
 
-static bool ask(struct broker *broker, int fd, GError **error)
+static bool ask_with(struct broker *broker, const struct wire_fds *sent, GError **error)
 {
-    struct wire_fds sent = {.count = fd >= 0, .fds = {fd}};
-    if (!wire_send(broker->socket, &broker->request, request_size(&broker->request), &sent) ||
+    if (!wire_send(broker->socket, &broker->request, request_size(&broker->request), sent) ||
         wire_receive(broker->socket, &broker->reply, sizeof(broker->reply), &broker->received) < 0)
         return fail_errno(error, errno, "memtrace-broker does not answer");
     if (broker->reply.error)
@@ -58,11 +58,13 @@ static bool ask(struct broker *broker, int fd, GError **error)
     return !broker->reply.error;
 }
 
-static struct broker *connect_to_new_broker(GError **error)
+static bool ask(struct broker *broker, int fd, GError **error)
 {
-    g_autofree char *path = installation_find("memtrace-broker", error);
-    if (!path)
-        return NULL;
+    return ask_with(broker, &(struct wire_fds){.count = fd >= 0, .fds = {fd}}, error);
+}
+
+static struct broker *connect_to_new_broker(char *path, GError **error)
+{
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) {
         fail_errno(error, errno, "cannot make a socket for the broker");
@@ -80,15 +82,15 @@ static struct broker *connect_to_new_broker(GError **error)
     return broker;
 }
 
-struct broker *broker_start(const struct start_settings *settings, struct broker_maps *maps,
-                            GError **error)
+static struct broker *start_at(char *path, const struct start_settings *settings,
+                               struct broker_maps *maps, GError **error)
 {
-    struct broker *broker = connect_to_new_broker(error);
+    struct broker *broker = connect_to_new_broker(path, error);
     if (!broker)
         return NULL;
     struct request *request = prepare(broker, REQUEST_START, 0);
     request->start = *settings;
-    g_strlcpy(request->start.version, MEMTRACE_VERSION, sizeof(request->start.version));
+    g_strlcpy(request->start.version, MEMTRACE_INTERFACE, sizeof(request->start.version));
     if (!ask(broker, -1, error) || (broker->received.count != WIRE_MAX_FDS &&
                                     !fail_errno(error, EMFILE, "cannot receive the BPF maps"))) {
         broker_leave(broker);
@@ -98,6 +100,35 @@ struct broker *broker_start(const struct start_settings *settings, struct broker
     *maps = (struct broker_maps){fds[0], fds[1], fds[2]};
     broker->method = broker->reply.method;
     broker->samples_memory = broker->reply.samples_memory;
+    broker->lends = broker->reply.lends;
+    return broker;
+}
+
+/* Adds the next step to the reason why a broker did not start. */
+static void advise(const char *path, const GError *cause, GError **error)
+{
+    g_autofree char *advice = broker_advise_on_privilege(path);
+    if (cause->code == WIRE_NO_CAPABILITY)
+        fail(error, "%s. %s", cause->message, advice);
+    else if (cause->code == EACCES && geteuid() != 0 && access(path, X_OK) != 0)
+        fail(error, "no privilege to trace: %s", advice);
+    else if (cause->code == EPROTO)
+        fail(error,
+             "%s does not suit this memtrace, which is " MEMTRACE_INTERFACE ": %s. Build both from "
+             "the same source",
+             path, cause->message);
+    else
+        g_propagate_error(error, g_error_copy(cause));
+}
+
+struct broker *broker_start(const struct start_settings *settings, struct broker_maps *maps,
+                            GError **error)
+{
+    g_autofree char *path = broker_locate(error);
+    g_autoptr(GError) cause = NULL;
+    struct broker *broker = path ? start_at(path, settings, maps, &cause) : NULL;
+    if (cause)
+        advise(path, cause, error);
     return broker;
 }
 
@@ -117,6 +148,11 @@ bool broker_samples_memory(const struct broker *broker)
     return broker->samples_memory;
 }
 
+bool broker_lends(const struct broker *broker)
+{
+    return broker->lends;
+}
+
 int broker_fd(const struct broker *broker)
 {
     return broker->socket;
@@ -131,10 +167,19 @@ int broker_open_map(struct broker *broker, const char *name, GError **error)
     return received ? broker->received.fds[0] : -1;
 }
 
-bool broker_add_target(struct broker *broker, uint32_t key, int pidfd, GError **error)
+bool broker_add_target(struct broker *broker, uint32_t key, int pidfd, struct access_proof proof,
+                       GError **error)
 {
-    prepare(broker, REQUEST_ADD, key);
-    return ask(broker, pidfd, error);
+    prepare(broker, REQUEST_ADD, key)->tid = proof.tid;
+    return ask_with(
+        broker, &(struct wire_fds){.count = 1 + (proof.memory >= 0), .fds = {pidfd, proof.memory}},
+        error);
+}
+
+void broker_release_target(struct broker *broker, uint32_t key)
+{
+    prepare(broker, REQUEST_RELEASE, key);
+    ask(broker, -1, NULL);
 }
 
 void broker_drop_target(struct broker *broker, uint32_t key)

@@ -24,6 +24,12 @@ struct sampler {
     uint64_t period;
 };
 
+/* A live thread of a process, and its `mem` file in /proc/PID/task, open for reading. */
+struct access_proof {
+    pid_t tid;
+    int memory; /* may be -1 unless the broker lends */
+};
+
 struct broker *broker_start(const struct start_settings *settings, struct broker_maps *maps,
                             GError **error);
 /* Returns at once. The broker lives on until it has removed every probe. */
@@ -32,13 +38,18 @@ void broker_leave(struct broker *broker);
 enum attach_method broker_method(const struct broker *broker);
 /* Whether the machine has a PMU for SAMPLE_MEMORY. */
 bool broker_samples_memory(const struct broker *broker);
+/* Whether it has privilege that memtrace lacks, and so traces only what memtrace could ptrace. */
+bool broker_lends(const struct broker *broker);
 /* Becomes readable if the broker dies. */
 int broker_fd(const struct broker *broker);
 
 /* One of a running collector's own maps, whose names start with its name. -1 on failure. */
 int broker_open_map(struct broker *broker, const char *name, GError **error);
 
-bool broker_add_target(struct broker *broker, uint32_t key, int pidfd, GError **error);
+bool broker_add_target(struct broker *broker, uint32_t key, int pidfd, struct access_proof proof,
+                       GError **error);
+/* The first waits until its probes are gone, and the second does not. */
+void broker_release_target(struct broker *broker, uint32_t key);
 void broker_drop_target(struct broker *broker, uint32_t key);
 bool broker_move_probes(struct broker *broker, uint32_t key, pid_t tid, GError **error);
 void broker_sweep(struct broker *broker, uint32_t key);

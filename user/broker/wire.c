@@ -38,12 +38,14 @@ ssize_t wire_receive(int socket, void *message, size_t room, struct wire_fds *fd
         .msg_controllen = CMSG_LEN(sizeof(fds->fds)),
     };
     fds->count = 0;
+    memset(fds->fds, -1, sizeof(fds->fds));
     ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, MSG_CMSG_CLOEXEC));
     if (size <= 0) {
         if (size == 0 || errno == ECONNRESET)
             errno = EPIPE;
         return -1;
     }
+    fds->truncated = packet.msg_flags & MSG_CTRUNC;
     const struct cmsghdr *header = CMSG_FIRSTHDR(&packet);
     if (header && header->cmsg_type == SCM_RIGHTS) {
         fds->count = (int)((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));

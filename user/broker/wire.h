@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,13 +17,17 @@
 /* A thread's debug registers. */
 #define WIRE_MAX_WATCHPOINTS 4
 
+/* The error of a start that more capabilities would mend. EPERM can have other causes. */
+#define WIRE_NO_CAPABILITY ENOKEY
+
 enum request_type {
-    REQUEST_START,  /* the reply carries the ring, `shared` and `rules` */
-    REQUEST_MAP,    /* the reply carries the collector's map of that name */
-    REQUEST_ADD,    /* with a pidfd */
-    REQUEST_MOVE,   /* ties a target's uprobes, present and future, to `tid`, with no gap */
-    REQUEST_DROP,   /* forgets a target and removes its probes */
-    REQUEST_PROBES, /* with the object's file */
+    REQUEST_START, /* the reply carries the ring, `shared` and `rules` */
+    REQUEST_MAP,   /* the reply carries the collector's map of that name */
+    REQUEST_ADD,   /* with a pidfd; for a broker that lends, also the `mem` file of thread `tid` */
+    REQUEST_MOVE,  /* ties a target's uprobes, present and future, to `tid`, with no gap */
+    REQUEST_DROP,  /* forgets a target and removes its probes */
+    REQUEST_RELEASE, /* the same, and answers only once they are gone */
+    REQUEST_PROBES,  /* with the object's file */
     REQUEST_SAMPLER,
     REQUEST_WATCH,  /* a group of watchpoints on one thread, each of which fires once */
     REQUEST_REMOVE, /* one group of a target's probes */
@@ -59,7 +64,7 @@ struct wire_watch {
 };
 
 struct start_settings {
-    char version[16];
+    char version[24];
     char collectors[64]; /* whose programs to load: "heap,mpi" */
     uint32_t ring_bytes;
     uint32_t rule_bucket_count;
@@ -86,12 +91,14 @@ struct reply {
     uint32_t group;
     uint32_t links; /* in that group */
     enum attach_method method;
+    bool lends;          /* the broker has privilege that its caller lacks */
     bool samples_memory; /* the machine has what SAMPLE_MEMORY needs */
 };
 
 struct wire_fds {
     int count;
     int fds[WIRE_MAX_FDS];
+    bool truncated; /* more were sent, and the receiver is at its limit of open files */
 };
 
 static inline size_t request_size(const struct request *request)
@@ -99,6 +106,6 @@ static inline size_t request_size(const struct request *request)
     return offsetof(struct request, probes) + request->probe_count * sizeof(struct wire_probe);
 }
 
-/* Both set errno on failure. A closed socket is EPIPE. */
+/* Both set errno on failure. A closed socket is EPIPE. Descriptors that did not come are -1. */
 bool wire_send(int socket, const void *message, size_t size, const struct wire_fds *fds);
 ssize_t wire_receive(int socket, void *message, size_t room, struct wire_fds *fds);

@@ -31,7 +31,9 @@ bool attach_check(pid_t pid, GError **error)
     if (has_memory(pid, &refused))
         return true;
     if (refused)
-        return fail(error, "no privilege to read process %d. Run memtrace as root or with sudo",
+        return fail(error,
+                    "no privilege to read process %d: it is another user's, or has privilege of "
+                    "its own. Run memtrace as root or with sudo",
                     pid);
     return fail(error, "process %d has ended, or is a kernel thread: check the pid", pid);
 }

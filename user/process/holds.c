@@ -1,5 +1,6 @@
 #include "process/holds.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "process/procfs.h"
 #include "process/tracee.h"
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #define EXIT_BY_SIGNAL 128
+#define STOP_LIMIT_NS (2 * NS_PER_SECOND)
 
 static bool seize(pid_t tid)
 {
@@ -101,6 +103,18 @@ void holds_resume(const struct hold *hold)
     if (hold->kind != HOLD_EXITING)
         tracee_restart_call(hold->tid);
     ptrace(PTRACE_CONT, hold->tid, NULL, (long)(hold->kind == HOLD_SIGNAL ? hold->signal : 0));
+}
+
+bool holds_stop(pid_t tid)
+{
+    ptrace(PTRACE_SEIZE, tid, NULL, NULL);
+    if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0)
+        return false;
+    struct paused_thread thread;
+    for (int64_t end_ns = monotonic_ns() + STOP_LIMIT_NS; monotonic_ns() < end_ns; g_usleep(100))
+        if (tracee_read(tid, &thread))
+            return true;
+    return false;
 }
 
 void holds_detach(pid_t tid)

@@ -35,5 +35,7 @@ bool holds_explain_refusal(pid_t tid, int code, GError **error);
 /* The next tracee or child that has something to tell. Never waits. */
 bool holds_next(struct hold *hold);
 void holds_resume(const struct hold *hold);
+/* Seizes the thread if need be, and returns once it is stopped. False if it cannot be. */
+bool holds_stop(pid_t tid);
 /* For a thread that is stopped. */
 void holds_detach(pid_t tid);

@@ -1,6 +1,7 @@
 #include "trace/engine.h"
 
 #include <link.h>
+#include <unistd.h>
 
 void engine_note(struct engine *engine, const char *format, ...)
 {
@@ -18,8 +19,23 @@ static void probe_function(struct plan *plan, struct probe_group *group, const c
             group, placement_choose(plan->object, &function, (struct probe_needs){0}).address, 0);
 }
 
+/* At their starts, which no exec has passed. */
+static void probe_execs(struct plan *plan)
+{
+    static const char *const names[] = {
+        [EXEC_BY_PATH] = "execve", [EXEC_IN_FOLDER] = "execveat", [EXEC_BY_FILE] = "fexecve"};
+    struct probe_group *group = plan_add_group(plan, "engine_executing", 0);
+    struct symbol function;
+    for (uint32_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (object_find_symbol(plan->object, names[i], &function))
+            group_add_probe(group, function.address, i);
+}
+
 static void plan_own_probes(const struct engine *engine, struct plan *plan)
 {
+    /* Root's holds and probes keep no program from its privilege. */
+    if (geteuid() != 0)
+        probe_execs(plan);
     probe_function(plan, plan_add_group(plan, "engine_libraries", 0), "_dl_debug_state");
     struct symbol symbol;
     if (object_find_symbol(plan->object, "_dl_debug_state", &symbol) &&

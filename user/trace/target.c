@@ -1,12 +1,26 @@
 #include "trace/target.h"
 
 #include "base/error.h"
+#include "process/access.h"
 #include "trace/seccomp.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+static bool add_to_broker(struct broker *broker, uint32_t key, pid_t pid, int pidfd, GError **error)
+{
+    struct access_proof proof = {.memory = -1};
+    if (!broker_lends(broker))
+        return broker_add_target(broker, key, pidfd, proof, error);
+    proof.memory = access_open_memory(pid, &proof.tid, error);
+    if (proof.memory < 0)
+        return false;
+    bool added = broker_add_target(broker, key, pidfd, proof, error);
+    close(proof.memory);
+    return added;
+}
 
 struct target *target_new(struct engine *engine, uint32_t key, pid_t pid, bool held, GError **error)
 {
@@ -17,7 +31,7 @@ struct target *target_new(struct engine *engine, uint32_t key, pid_t pid, bool h
     }
     struct slot *slot = &engine->shared->slots[KEY_SLOT(key)];
     *slot = (struct slot){.held = held};
-    if (!broker_add_target(engine->broker, key, pidfd, error)) {
+    if (!add_to_broker(engine->broker, key, pid, pidfd, error)) {
         close(pidfd);
         return NULL;
     }

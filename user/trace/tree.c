@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "process/access.h"
 #include "process/holds.h"
 #include "trace/target.h"
 
@@ -149,12 +150,58 @@ static void handle_fork(struct tree *tree, struct target *parent, const struct t
     child->borrows = true;
     if (!shares_memory)
         begin_program(tree, child, ORIGIN_FORK, parent->traced->process, NULL, time_ns);
-    target_activate(child);
+    /* Probes that came too late to see a privileged exec would be in its way. They can wait. */
+    if (child->held || !broker_lends(tree->engine->broker))
+        target_activate(child);
+    else
+        child->slot->active = true;
+}
+
+/* Leaves a process with no probe and no hold. `tid` is its thread that makes an exec. */
+static void let_go(struct tree *tree, struct target *target, pid_t tid, bool stop, int64_t time_ns)
+{
+    /* A thread that waits for this record would not stop, and would hold up the removal. */
+    tree->engine->shared->stalled = true;
+    bool stopped = stop && holds_stop(tid);
+    broker_release_target(tree->engine->broker, target->key);
+    if (stopped)
+        holds_detach(tid);
+    end_program(target, ENDING_EXEC, time_ns);
+    remove_target(tree, target);
+}
+
+static void note_exec(struct tree *tree, const char *path, unsigned flags)
+{
+    const char *why =
+        flags & EXEC_KILLED
+            ? "gained privilege before memtrace could remove its probes, and had to be killed"
+        : flags & EXEC_GAINED ? "runs with privilege"
+                              : "you may not trace. Under ptrace it gains no privilege either";
+    engine_note(tree->engine, "Tracing ended for a process when it ran %s, which %s.", path, why);
+    if (flags & EXEC_KILLED)
+        host_advise(&tree->engine->host, "%s %s", path, why);
+}
+
+/* An ordinary user's ptrace would keep the privilege from it, and probes may not stay in it. */
+static void handle_executing(struct tree *tree, struct target *target,
+                             const struct executing_record *record, int64_t time_ns)
+{
+    pid_t tid = (pid_t)record->header.tid;
+    g_autofree char *path = access_privileged_program(tid, (int)record->folder, record->path);
+    if (!path)
+        return;
+    note_exec(tree, path, EXEC_GAINED);
+    let_go(tree, target, tid, true, time_ns);
 }
 
 static void handle_exec(struct tree *tree, struct target *target, const struct exec_record *record,
                         int64_t time_ns)
 {
+    if (record->header.flags & EXEC_OUT_OF_REACH) {
+        note_exec(tree, record->path, record->header.flags);
+        let_go(tree, target, target->pid, target->held, time_ns);
+        return;
+    }
     struct traced *old = target->traced;
     int64_t exec_count = old->hidden ? 0 : target->borrows ? 1 : old->process->exec_count + 1;
     end_program(target, ENDING_EXEC, time_ns);
@@ -245,6 +292,8 @@ void tree_record(struct tree *tree, const struct record *record)
     bool of_engine = record->family == FAMILY_ENGINE;
     if (of_engine && record->type == RECORD_EXEC)
         handle_exec(tree, target, (const struct exec_record *)record, time_ns);
+    else if (of_engine && record->type == RECORD_EXECUTING)
+        handle_executing(tree, target, (const struct executing_record *)record, time_ns);
     else if (of_engine && record->type == RECORD_EXIT)
         handle_exit(tree, target, (const struct task_record *)record, time_ns);
     else if (of_engine && has_program(target))

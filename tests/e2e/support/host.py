@@ -58,3 +58,17 @@ def breakpoints_in(pid):
             found += [start + int3.start() for int3 in re.finditer(b"\xcc", loaded)
                       if original[int3.start()] != 0xcc]
     return found
+
+
+def yama_scope():
+    """None on a kernel without Yama."""
+    path = Path("/proc/sys/kernel/yama/ptrace_scope")
+    return int(path.read_text()) if path.exists() else None
+
+
+def has_ended(pid):
+    try:
+        status = status_of(pid)
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+    return status["State"].startswith("Z") and status["Threads"] == "1"

@@ -14,6 +14,7 @@
 
 struct pending {
     int fd;
+    struct guard *guard;
     bool harmless;
     STAILQ_ENTRY(pending) link;
 };
@@ -63,6 +64,7 @@ static void *close_all(void *argument)
         closer->backlog--;
         pthread_mutex_unlock(&closer->lock);
         close(next->fd);
+        guard_release(next->guard);
         free(next);
         pthread_mutex_lock(&closer->lock);
     }
@@ -72,26 +74,29 @@ static void *close_all(void *argument)
     return NULL;
 }
 
-void closer_add(struct closer *closer, int fd, bool harmless)
+void closer_add(struct closer *closer, int fd, struct guard *guard, bool harmless)
 {
     struct pending *pending = malloc(sizeof(*pending));
-    if (!pending) {
-        close(fd);
-        return;
-    }
-    *pending = (struct pending){.fd = fd, .harmless = harmless};
     pthread_mutex_lock(&closer->lock);
-    if (harmless)
-        STAILQ_INSERT_TAIL(&closer->queue, pending, link);
-    else
-        STAILQ_INSERT_HEAD(&closer->queue, pending, link);
-    closer->backlog++;
     pthread_t thread;
     if (closer->threads < (closer->serial ? 1 : PARALLEL_THREADS) &&
         pthread_create(&thread, NULL, close_all, closer) == 0) {
         pthread_detach(thread);
         closer->threads++;
     }
+    if (!pending || !closer->threads) {
+        pthread_mutex_unlock(&closer->lock);
+        free(pending);
+        close(fd);
+        return;
+    }
+    guard_hold(guard);
+    *pending = (struct pending){.fd = fd, .guard = guard, .harmless = harmless};
+    if (harmless)
+        STAILQ_INSERT_TAIL(&closer->queue, pending, link);
+    else
+        STAILQ_INSERT_HEAD(&closer->queue, pending, link);
+    closer->backlog++;
     pthread_cond_broadcast(&closer->changed);
     pthread_mutex_unlock(&closer->lock);
 }
@@ -102,6 +107,25 @@ void closer_set_busy(struct closer *closer, bool busy)
     closer->busy = busy;
     closer->quiet_from = time(NULL) + QUIET_SECONDS;
     pthread_mutex_unlock(&closer->lock);
+}
+
+void closer_hurry(struct closer *closer, struct guard *guard)
+{
+    STAILQ_HEAD(, pending) own = STAILQ_HEAD_INITIALIZER(own), rest = STAILQ_HEAD_INITIALIZER(rest);
+    pthread_mutex_lock(&closer->lock);
+    for (struct pending *next; (next = STAILQ_FIRST(&closer->queue));) {
+        STAILQ_REMOVE_HEAD(&closer->queue, link);
+        next->harmless &= next->guard != guard;
+        if (next->guard == guard)
+            STAILQ_INSERT_TAIL(&own, next, link);
+        else
+            STAILQ_INSERT_TAIL(&rest, next, link);
+    }
+    STAILQ_CONCAT(&closer->queue, &own);
+    STAILQ_CONCAT(&closer->queue, &rest);
+    pthread_cond_broadcast(&closer->changed);
+    pthread_mutex_unlock(&closer->lock);
+    guard_await_others(guard);
 }
 
 void closer_finish(struct closer *closer)

@@ -4,18 +4,22 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include "broker/server/guard.h"
 
 struct closer;
 
 /* `serial`: the kernel removes one probe at a time, and places none meanwhile (perf uprobes). */
 struct closer *closer_new(bool serial);
 
-/* `harmless`: the link's process has gone, so there is no hurry. */
-void closer_add(struct closer *closer, int fd, bool harmless);
+/* Holds `guard` until it is closed. `harmless`: the link's process has gone, so there is no hurry.
+ */
+void closer_add(struct closer *closer, int fd, struct guard *guard, bool harmless);
 
 /* While the broker is busy, and for a moment after, a serial closer leaves harmless links open. */
 void closer_set_busy(struct closer *closer, bool busy);
+
+/* Closes the links of that guard first, and waits for them. */
+void closer_hurry(struct closer *closer, struct guard *guard);
 
 /* Waits until all are closed, and frees the closer. */
 void closer_finish(struct closer *closer);

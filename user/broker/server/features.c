@@ -52,9 +52,8 @@ bool features_check(enum attach_method *method, struct reply *reply)
 {
     bool administrator = has_capability(CAP_SYS_ADMIN);
     if (!administrator && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-        return refuse(reply, EPERM,
-                      "no privilege to trace: that takes CAP_BPF and CAP_PERFMON. Run memtrace as "
-                      "root or with sudo");
+        return refuse(reply, WIRE_NO_CAPABILITY,
+                      "no privilege to trace: that takes CAP_BPF and CAP_PERFMON");
     if (access(KERNEL_BTF, R_OK) != 0)
         return refuse(reply, ENOENT,
                       "the kernel has no BTF (" KERNEL_BTF " is missing). Mount /sys, or boot a "
@@ -74,8 +73,7 @@ bool features_check(enum attach_method *method, struct reply *reply)
     if (*method == ATTACH_BEST)
         *method = multi ? ATTACH_MULTI : ATTACH_PERF;
     if (*method == ATTACH_PERF && !administrator)
-        return refuse(reply, EPERM,
-                      "no privilege to trace: perf-based uprobes take CAP_SYS_ADMIN. Run memtrace "
-                      "as root or with sudo");
+        return refuse(reply, WIRE_NO_CAPABILITY,
+                      "no privilege to trace: perf-based uprobes take CAP_SYS_ADMIN");
     return true;
 }

@@ -2,6 +2,7 @@
  * memtrace-broker makes every privileged call for one memtrace, which starts it. When that closes
  * the socket, by ending or by being killed, the broker removes every probe and exits.
  */
+#include "broker/server/caller.h"
 #include "broker/server/features.h"
 #include "broker/server/pmu_x86.h"
 #include "broker/server/refuse.h"
@@ -14,27 +15,35 @@
 #include <unistd.h>
 
 struct server {
+    struct reply unfit; /* why it cannot serve at all */
     struct programs *programs;
     struct closer *closer;
     struct targets *targets;
 };
 
-static bool is_power_of_two(uint32_t value)
+#define MAX_RING_BYTES (1U << 30)
+#define MAX_RULE_BUCKETS (1U << 20)
+
+static bool is_power_of_two(uint32_t value, uint32_t most)
 {
-    return value && !(value & (value - 1));
+    return value && !(value & (value - 1)) && value <= most;
 }
 
 static bool start(struct server *server, struct start_settings settings, struct reply *reply)
 {
-    if (strncmp(settings.version, MEMTRACE_VERSION, sizeof(settings.version)) != 0)
-        return refuse(reply, EPROTO,
-                      "memtrace-broker is of version " MEMTRACE_VERSION
-                      " and memtrace is not: install the two together");
-    if (server->programs || !is_power_of_two(settings.rule_bucket_count))
+    if (strncmp(settings.version, MEMTRACE_INTERFACE, sizeof(settings.version)) != 0)
+        return refuse(reply, EPROTO, "it is of version " MEMTRACE_INTERFACE);
+    *reply = server->unfit;
+    if (reply->error)
+        return false;
+    if (server->programs || settings.method > ATTACH_PERF ||
+        !is_power_of_two(settings.ring_bytes, MAX_RING_BYTES) ||
+        !is_power_of_two(settings.rule_bucket_count, MAX_RULE_BUCKETS))
         return refuse(reply, EINVAL, "the broker cannot start with these settings");
     if (!features_check(&settings.method, reply))
         return false;
     reply->method = settings.method;
+    reply->lends = caller_borrows_privilege();
     struct perf_event_attr events[PMU_MAX_EVENTS];
     reply->samples_memory = pmu_memory_events(PMU_DEVICES, 0, events) > 0;
     server->programs = programs_start(&settings, reply);
@@ -46,11 +55,13 @@ static bool start(struct server *server, struct start_settings settings, struct 
     return server->targets || refuse_errno(reply, "the broker is out of memory");
 }
 
-static bool is_well_formed(const struct request *request, size_t size)
+static bool is_well_formed(const struct server *server, const struct request *request, size_t size,
+                           const struct wire_fds *fds)
 {
     return size >= offsetof(struct request, probes) && size == request_size(request) &&
            !request->name[sizeof(request->name) - 1] &&
-           !request->start.collectors[sizeof(request->start.collectors) - 1];
+           !request->start.collectors[sizeof(request->start.collectors) - 1] &&
+           (request->type == REQUEST_START ? !fds->count : server->targets != NULL);
 }
 
 /* False once memtrace has gone. */
@@ -63,8 +74,10 @@ static bool serve_one(struct server *server)
         return false;
 
     struct reply reply = {0};
-    if (!is_well_formed(&request, size) || (request.type != REQUEST_START && !server->targets)) {
-        refuse(&reply, EPROTO, "memtrace-broker got a malformed request: install the two together");
+    if (!is_well_formed(server, &request, size, &received)) {
+        refuse(&reply, EPROTO, "memtrace-broker " MEMTRACE_INTERFACE " got a malformed request");
+    } else if (received.truncated) {
+        refuse(&reply, EMFILE, "memtrace-broker has too many open files");
     } else if (request.type == REQUEST_START) {
         if (start(server, request.start, &reply))
             sent = programs_public_maps(server->programs);
@@ -75,7 +88,7 @@ static bool serve_one(struct server *server)
             refuse(&reply, EINVAL, "the broker has no such map: %s", request.name);
     } else {
         closer_set_busy(server->closer, true);
-        targets_serve(server->targets, &request, received.count ? received.fds[0] : -1, &reply);
+        targets_serve(server->targets, &request, &received, &reply);
         closer_set_busy(server->closer, false);
     }
     for (int i = 0; i < received.count; i++)
@@ -85,13 +98,14 @@ static bool serve_one(struct server *server)
 
 int main(void)
 {
+    struct server server = {0};
+    caller_prepare(&server.unfit);
     /* A perf uprobe takes a descriptor, and an MPI library has hundreds of functions. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-    struct server server = {0};
     while (serve_one(&server))
         ;
     if (errno != EPIPE && !server.programs) {

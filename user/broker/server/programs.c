@@ -1,5 +1,6 @@
 #include "broker/server/programs.h"
 
+#include "broker/server/caller.h"
 #include "broker/server/links.h"
 #include "broker/server/refuse.h"
 #include "types.h"
@@ -7,7 +8,9 @@
 #include "programs.skel.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 struct programs {
     struct start_settings settings;
@@ -37,6 +40,8 @@ static struct skeleton *open_skeleton(const struct start_settings *settings,
         return NULL;
     skeleton->rodata->ring_bytes = settings->ring_bytes;
     skeleton->rodata->rule_bucket_count = settings->rule_bucket_count;
+    skeleton->rodata->caller_uid = getuid();
+    skeleton->rodata->broker_lends = caller_borrows_privilege();
     bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_bytes);
     bpf_map__set_max_entries(skeleton->maps.rules, settings->rule_bucket_count);
 
@@ -95,6 +100,19 @@ __attribute__((format(printf, 2, 0))) static int keep_complaint(enum libbpf_prin
     return 0;
 }
 
+/*
+ * The files of a killed process are released from the highest number down. With no number free
+ * below it, the link that enforces the guards (guard.h) outlasts every probe.
+ */
+static void fill_descriptors_below(int link)
+{
+    int fd;
+    while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd < link)
+        continue;
+    if (fd >= 0)
+        close(fd);
+}
+
 /* Returns 0 or a negative errno value. */
 static int load_and_attach(struct skeleton *skeleton)
 {
@@ -103,7 +121,11 @@ static int load_and_attach(struct skeleton *skeleton)
     if (!result)
         result =
             bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.engine_find_namespace), &once);
-    return result ? result : skeleton__attach(skeleton);
+    if (!result)
+        result = skeleton__attach(skeleton);
+    if (!result)
+        fill_descriptors_below(bpf_link__fd(skeleton->links.engine_exec));
+    return result;
 }
 
 struct programs *programs_start(const struct start_settings *settings, struct reply *reply)
@@ -115,10 +137,14 @@ struct programs *programs_start(const struct start_settings *settings, struct re
     int result = programs && programs->loaded ? load_and_attach(programs->loaded) : -ENOMEM;
     if (!result)
         return programs;
-    refuse(reply, -result,
-           "the kernel refuses memtrace's BPF programs: %s (%s). memtrace needs Linux 6.1 or later "
-           "with uprobes, and not in lockdown",
-           strerror(-result), complaint);
+    if (result == -EMFILE)
+        refuse(reply, EMFILE, "memtrace-broker has too many open files");
+    else
+        refuse(reply, -result,
+               "the kernel refuses memtrace's BPF programs: %s (%s). memtrace needs Linux 6.1 or "
+               "later "
+               "with uprobes, and not in lockdown",
+               strerror(-result), complaint);
     programs_stop(programs);
     return NULL;
 }
@@ -135,16 +161,24 @@ void programs_stop(struct programs *programs)
 struct wire_fds programs_public_maps(const struct programs *programs)
 {
     const struct skeleton *loaded = programs->loaded;
-    return (struct wire_fds){3,
-                             {bpf_map__fd(loaded->maps.ring), bpf_map__fd(loaded->maps.shared),
-                              bpf_map__fd(loaded->maps.rules)}};
+    return (struct wire_fds){.count = 3,
+                             .fds = {bpf_map__fd(loaded->maps.ring),
+                                     bpf_map__fd(loaded->maps.shared),
+                                     bpf_map__fd(loaded->maps.rules)}};
 }
 
 int programs_collector_map(const struct programs *programs, const char *name)
 {
-    return belongs_to(name, programs->settings.collectors) && strchr(name, '_')
-               ? bpf_object__find_map_fd_by_name(programs->loaded->obj, name)
-               : -1;
+    const struct bpf_map *map = bpf_object__find_map_by_name(programs->loaded->obj, name);
+    /* Task storage can be given to any process whose pidfd one has. */
+    bool allowed = map && belongs_to(name, programs->settings.collectors) &&
+                   !bpf_map__is_internal(map) && bpf_map__type(map) != BPF_MAP_TYPE_TASK_STORAGE;
+    return allowed ? bpf_map__fd(map) : -1;
+}
+
+int programs_probed_map(const struct programs *programs)
+{
+    return caller_borrows_privilege() ? bpf_map__fd(programs->loaded->maps.probed) : -1;
 }
 
 int programs_target_map(const struct programs *programs)

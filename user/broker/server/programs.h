@@ -20,6 +20,8 @@ struct wire_fds programs_public_maps(const struct programs *programs);
 /* -1 unless it is a running collector's own. */
 int programs_collector_map(const struct programs *programs, const char *name);
 int programs_target_map(const struct programs *programs);
+/* -1 unless the broker lends its privilege. */
+int programs_probed_map(const struct programs *programs);
 
 /*
  * A program that attaches to a process, or -1. The kernel ties a uprobe's program to one attach

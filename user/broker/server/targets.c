@@ -1,5 +1,6 @@
 #include "broker/server/targets.h"
 
+#include "broker/server/caller.h"
 #include "broker/server/links.h"
 #include "broker/server/refuse.h"
 #include "shared.h"
@@ -35,6 +36,7 @@ struct target {
     pid_t pid;    /* 0 in a free slot */
     pid_t anchor; /* the thread that its uprobes are tied to */
     int pidfd;
+    struct guard *guard;
     struct target_entry entry;
     LIST_HEAD(, group) groups;
 };
@@ -96,14 +98,15 @@ static struct group *add_group(struct targets *targets, struct target *target, u
     return group;
 }
 
-static void remove_group(struct targets *targets, struct group *group, bool harmless)
+static void remove_group(struct targets *targets, const struct target *target, struct group *group,
+                         bool harmless)
 {
     for (uint32_t i = 0; i < group->link_count; i++) {
         /* A watchpoint closes quickly, and the next request may need its debug register. */
         if (group->watches)
             close(group->links[i]);
         else
-            closer_add(targets->closer, group->links[i], harmless);
+            closer_add(targets->closer, group->links[i], target->guard, harmless);
     }
     if (group->file >= 0)
         close(group->file);
@@ -111,21 +114,36 @@ static void remove_group(struct targets *targets, struct group *group, bool harm
     free(group);
 }
 
+/* A process takes its own entry out as it exits or gains privilege, and its pid may pass on. */
+static bool is_listed(const struct targets *targets, const struct target *target)
+{
+    struct target_entry entry;
+    return bpf_map_lookup_elem(programs_target_map(targets->programs), &target->pid, &entry) == 0 &&
+           entry.key == target->entry.key;
+}
+
 static void forget(struct targets *targets, struct target *target, bool harmless)
 {
-    /* A process that exits takes its own entry out, and its pid may be another target's by now. */
-    int map = programs_target_map(targets->programs);
-    struct target_entry entry;
-    if (bpf_map_lookup_elem(map, &target->pid, &entry) == 0 && entry.arming == target->entry.arming)
-        bpf_map_delete_elem(map, &target->pid);
+    if (is_listed(targets, target))
+        bpf_map_delete_elem(programs_target_map(targets->programs), &target->pid);
     else
         harmless = true;
     for (struct group *group = LIST_FIRST(&target->groups), *next; group; group = next) {
         next = LIST_NEXT(group, entry);
-        remove_group(targets, group, harmless);
+        remove_group(targets, target, group, harmless);
     }
     close(target->pidfd);
+    guard_release(target->guard);
     target->pid = 0;
+}
+
+static void release(struct targets *targets, struct target *target)
+{
+    struct guard *guard = target->guard;
+    guard_hold(guard);
+    forget(targets, target, false);
+    closer_hurry(targets->closer, guard);
+    guard_release(guard);
 }
 
 void targets_free(struct targets *targets)
@@ -136,29 +154,46 @@ void targets_free(struct targets *targets)
     free(targets);
 }
 
-static bool add_target(struct targets *targets, uint32_t key, int pidfd, struct reply *reply)
+/*
+ * The entry is made before the check and armed after it. An exit or a gain of privilege in between
+ * takes it out, so what is armed is what was checked.
+ */
+static bool admit(const struct targets *targets, const struct target *target, pid_t tid, int memory,
+                  struct reply *reply)
 {
-    struct target added = {.pid = pid_of(pidfd), .entry = {key, ++targets->last_id}};
+    int map = programs_target_map(targets->programs);
+    struct target_entry unarmed = {.key = target->entry.key};
+    if (bpf_map_update_elem(map, &target->pid, &unarmed, BPF_ANY) < 0)
+        return refuse_errno(reply, "cannot add the process");
+    return caller_may_trace(target->pid, tid, memory, reply) &&
+           ((!has_exited(target) &&
+             bpf_map_update_elem(map, &target->pid, &target->entry, BPF_EXIST) == 0) ||
+            refuse(reply, ESRCH, "the process has ended"));
+}
+
+static bool add_target(struct targets *targets, const struct request *request,
+                       const struct wire_fds *fds, struct reply *reply)
+{
+    struct target added = {.pid = pid_of(fds->fds[0]), .entry = {request->key, ++targets->last_id}};
     added.anchor = added.pid;
     if (added.pid <= 0)
         return refuse(reply, ESRCH, "the process has ended");
-    added.pidfd = fcntl(pidfd, F_DUPFD_CLOEXEC, 0);
+    added.pidfd = fcntl(fds->fds[0], F_DUPFD_CLOEXEC, 0);
     if (added.pidfd < 0)
         return refuse_errno(reply, "cannot hold the process");
-    if (bpf_map_update_elem(programs_target_map(targets->programs), &added.pid, &added.entry,
-                            BPF_ANY) < 0) {
-        refuse_errno(reply, "cannot add the process");
+    added.guard = guard_new(programs_probed_map(targets->programs), added.pid);
+    if (!added.guard) {
         close(added.pidfd);
-        return false;
+        return refuse(reply, ENOMEM, "the broker is out of memory");
     }
-    struct target *target = &targets->slots[KEY_SLOT(key)];
+    struct target *target = &targets->slots[KEY_SLOT(request->key)];
     if (target->pid)
         forget(targets, target, true);
     *target = added;
-    if (!has_exited(target))
+    if (admit(targets, target, request->tid, fds->fds[1], reply))
         return true;
     forget(targets, target, true);
-    return refuse(reply, ESRCH, "the process has ended");
+    return false;
 }
 
 struct fd_path {
@@ -185,7 +220,28 @@ static enum attach_method method_for(const struct targets *targets, const struct
     return target->anchor == target->pid ? targets->method : ATTACH_PERF;
 }
 
-/* Sets errno on failure. */
+static bool is_thread_of(const struct target *target, pid_t tid)
+{
+    /* Signal 0 is not sent. */
+    return syscall(SYS_tgkill, target->pid, tid, 0) == 0 || errno == EPERM;
+}
+
+/*
+ * In this order, since engine_exec takes the entry out and then looks for the guard: either it
+ * finds the guard, or no probe is placed. Sets errno on failure.
+ */
+static bool may_probe(const struct targets *targets, const struct target *target)
+{
+    errno = ESRCH;
+    if (!is_listed(targets, target) || !guard_raise(target->guard))
+        return false;
+    bool present = is_listed(targets, target) && is_thread_of(target, target->anchor);
+    errno = ESRCH;
+    return present;
+}
+
+/* The kernel takes a bare pid, which is therefore checked before and after. Sets errno on failure.
+ */
 static bool link_probes(struct targets *targets, const struct target *target, struct group *group)
 {
     enum attach_method method = method_for(targets, target);
@@ -201,12 +257,12 @@ static bool link_probes(struct targets *targets, const struct target *target, st
     struct multi_link link = {
         program,        target->anchor, path.text, kind == PROGRAM_RETURN_PROBE, group->probe_count,
         group->offsets, group->cookies};
+    bool linked = may_probe(targets, target);
     if (method == ATTACH_MULTI)
-        return keep_link(group, links_create_multi(&link));
-    for (uint32_t i = 0; i < link.count; i++)
-        if (!keep_link(group, links_create_perf(&link, i)))
-            return false;
-    return true;
+        linked = linked && keep_link(group, links_create_multi(&link));
+    for (uint32_t i = 0; linked && method == ATTACH_PERF && i < link.count; i++)
+        linked = keep_link(group, links_create_perf(&link, i));
+    return linked && may_probe(targets, target);
 }
 
 static bool place_probes(struct targets *targets, const struct target *target,
@@ -218,14 +274,12 @@ static bool place_probes(struct targets *targets, const struct target *target,
         group->offsets[i] = request->probes[i].file_offset;
         group->cookies[i] = request->probes[i].cookie;
     }
+    if (!caller_has_read(file)) {
+        errno = EBADF;
+        return false;
+    }
     group->file = fcntl(file, F_DUPFD_CLOEXEC, 0);
     return group->file >= 0 && link_probes(targets, target, group);
-}
-
-static bool is_thread_of(const struct target *target, pid_t tid)
-{
-    /* Signal 0 is not sent. */
-    return syscall(SYS_tgkill, target->pid, tid, 0) == 0 || errno == EPERM;
 }
 
 static bool link_sampler(int program, const struct request *request, struct group *group)
@@ -298,7 +352,7 @@ static bool arm_group(struct targets *targets, struct target *target, const stru
     refuse_errno(reply, probes                           ? "the kernel refuses the probes"
                         : request->type == REQUEST_WATCH ? "the kernel refuses a watchpoint"
                                                          : "the kernel refuses a sampler");
-    remove_group(targets, group, false);
+    remove_group(targets, target, group, false);
     return false;
 }
 
@@ -326,17 +380,19 @@ static bool move_probes(struct targets *targets, struct target *target, pid_t ti
         if (!link_probes(targets, target, group))
             refuse_errno(reply, "the kernel refuses the probes");
     }
-    bpf_map_update_elem(programs_target_map(targets->programs), &target->pid, &target->entry,
-                        BPF_EXIST);
+    if (is_listed(targets, target))
+        bpf_map_update_elem(programs_target_map(targets->programs), &target->pid, &target->entry,
+                            BPF_EXIST);
     while (count)
-        closer_add(targets->closer, retired[--count], true);
+        closer_add(targets->closer, retired[--count], target->guard, true);
     free(retired);
     return !reply->error;
 }
 
 /*
  * A forked child inherits its parent's breakpoints. perf uprobes clear them by themselves, but
- * uprobe_multi does so only as a link closes, in every process that no other link is for.
+ * uprobe_multi does so only as a link closes, in every process that no other link is for. The link
+ * is for the target: for the broker it would put the caller's breakpoints into the broker's code.
  */
 static void sweep(struct targets *targets, const struct target *target)
 {
@@ -344,18 +400,18 @@ static void sweep(struct targets *targets, const struct target *target)
     int program = programs_find(targets->programs, "engine_nothing", targets->method, &kind);
     const struct group *group;
     LIST_FOREACH (group, &target->groups, entry) {
-        if (targets->method != ATTACH_MULTI || group->file < 0)
+        if (targets->method != ATTACH_MULTI || group->file < 0 || !may_probe(targets, target))
             continue;
         struct fd_path path = path_of(group->file);
         int link = links_create_multi(&(struct multi_link){
             .program = program,
-            .pid = getpid(),
+            .pid = target->pid,
             .path = path.text,
             .count = group->probe_count,
             .offsets = group->offsets,
         });
         if (link >= 0)
-            closer_add(targets->closer, link, false);
+            closer_add(targets->closer, link, target->guard, false);
     }
 }
 
@@ -365,18 +421,19 @@ static bool remove_by_id(struct targets *targets, struct target *target, uint32_
     struct group *group;
     LIST_FOREACH (group, &target->groups, entry) {
         if (group->id == id) {
-            remove_group(targets, group, false);
+            remove_group(targets, target, group, false);
             return true;
         }
     }
     return refuse(reply, ENOENT, "the broker has no such group of probes");
 }
 
-bool targets_serve(struct targets *targets, const struct request *request, int fd,
-                   struct reply *reply)
+bool targets_serve(struct targets *targets, const struct request *request,
+                   const struct wire_fds *fds, struct reply *reply)
 {
+    int fd = fds->fds[0];
     if (request->type == REQUEST_ADD)
-        return add_target(targets, request->key, fd, reply);
+        return add_target(targets, request, fds, reply);
     struct target *target = &targets->slots[KEY_SLOT(request->key)];
     if (!target->pid || target->entry.key != request->key)
         return refuse(reply, ESRCH, "the process is not traced");
@@ -398,6 +455,9 @@ bool targets_serve(struct targets *targets, const struct request *request, int f
         return true;
     case REQUEST_DROP:
         forget(targets, target, false);
+        return true;
+    case REQUEST_RELEASE:
+        release(targets, target);
         return true;
     default:
         return refuse(reply, EINVAL, "the broker knows no such request");

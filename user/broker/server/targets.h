@@ -11,6 +11,6 @@ struct targets *targets_new(struct programs *programs, enum attach_method method
 /* Hands every link to the closer. */
 void targets_free(struct targets *targets);
 
-/* Carries out any request but the start. `fd` came with it, or is -1; it stays the caller's. */
-bool targets_serve(struct targets *targets, const struct request *request, int fd,
-                   struct reply *reply);
+/* Carries out any request but the start. `fds` came with it, and stay the caller's. */
+bool targets_serve(struct targets *targets, const struct request *request,
+                   const struct wire_fds *fds, struct reply *reply);
