@@ -86,6 +86,39 @@ FRAME void plain_mix(void)
     run_team(2, plain_mix_step);
 }
 
+/* By the clock, both threads spend that share of every 50 ms on their own words of one line. */
+static long *word_for_now(int member)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    bool is_false = (double)(now.tv_nsec % 50000000) < strtod(arguments[0], NULL) * 50000000;
+    return is_false ? &lines[1].words[member] : &lines[0].words[0];
+}
+
+FRAME void atomic_phases_step(int member)
+{
+    long *word = word_for_now(member);
+    EACH_TURN(i)
+    add_atomically(word);
+}
+
+FRAME void plain_phases_step(int member)
+{
+    long *word = word_for_now(member);
+    EACH_TURN(i)
+    add_plainly(word);
+}
+
+FRAME void atomic_phases(void)
+{
+    run_team(2, atomic_phases_step);
+}
+
+FRAME void plain_phases(void)
+{
+    run_team(2, plain_phases_step);
+}
+
 /* Far too many lines for two samples to meet on one. */
 #define WIDE_WORDS (1 << 18)
 static _Alignas(LINE) long wide[WIDE_WORDS];
@@ -127,6 +160,22 @@ FRAME void halves(void)
     run_team(2, halves_step);
 }
 
+/* A fixed amount of work, for timing. */
+FRAME void *sweep_for_rounds(void *argument)
+{
+    long member = (long)argument;
+    for (long round = strtol(arguments[0], NULL, 10); round > 0; round--)
+        add_to_wide(member * WIDE_WORDS / 2, (member + 1) * WIDE_WORDS / 2, 1);
+    return NULL;
+}
+
+FRAME void timed_halves(void)
+{
+    pthread_t first = start_thread(sweep_for_rounds, NULL);
+    run_in_thread(sweep_for_rounds, (void *)1);
+    pthread_join(first, NULL);
+}
+
 /* As a debugger would, before it starts its threads, which inherit them. */
 FRAME void registers_taken(void)
 {
@@ -140,7 +189,7 @@ FRAME void registers_taken(void)
                                              .inherit = 1};
         CHECK(syscall(SYS_perf_event_open, &watchpoint, 0, -1, -1, 0) >= 0);
     }
-    same_line();
+    interleaved();
 }
 
 /* Two threads take turns to allocate a block, work in it and free it. They print its address. */
@@ -223,6 +272,7 @@ FRAME void two_processes(void)
 SCENARIOS(SCENARIO(same_counter), SCENARIO(same_line), SCENARIO(separate_lines),
           SCENARIO(thread_local_data), SCENARIO(only_read), SCENARIO(ring), SCENARIO(pairs),
           SCENARIO(one_to_all), SCENARIO(crowd), SCENARIO(atomic_mix), SCENARIO(plain_mix),
-          SCENARIO(interleaved), SCENARIO(overlaid), SCENARIO(halves), SCENARIO(registers_taken),
+          SCENARIO(atomic_phases), SCENARIO(plain_phases), SCENARIO(interleaved),
+          SCENARIO(overlaid), SCENARIO(halves), SCENARIO(timed_halves), SCENARIO(registers_taken),
           SCENARIO(reused), SCENARIO(successive_threads), SCENARIO(changing_teams),
           SCENARIO(on_stack), SCENARIO(two_processes))
