@@ -88,3 +88,16 @@ void walk_rest(struct process *process, const struct stack_rest_record *rest, st
         stack->end = STACK_TRUNCATED;
     }
 }
+
+bool walk_live(struct process *process, struct unwind_state state, GArray *states)
+{
+    static const struct stack_rest_record nothing_copied;
+    struct unwind_memory memory = {process, &nothing_copied, .page_start = UINT64_MAX};
+    while (states->len < STACK_MAX_FRAMES) {
+        g_array_append_val(states, state);
+        struct unwind_rule rule = find_rule(process, unwind_address(&state));
+        if (rule.kind == UNWIND_OUTERMOST || !unwind_step(&memory, rule, &state))
+            return rule.kind == UNWIND_OUTERMOST;
+    }
+    return false;
+}

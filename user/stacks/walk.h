@@ -9,3 +9,9 @@
 /* Every rule that it uses is also put in `rules`, under `salt`. */
 void walk_rest(struct process *process, const struct stack_rest_record *rest, struct rules *rules,
                uint64_t salt, struct stack *stack);
+
+/*
+ * Reads a thread's stack as it is now, and appends the struct unwind_state of each frame. False
+ * unless it gets to the outermost one, which it seldom does from a `state` that is out of date.
+ */
+bool walk_live(struct process *process, struct unwind_state state, GArray *states);
