@@ -12,7 +12,7 @@
 #include <string.h>
 
 #define STEPS 20
-#define SWEEPS 4
+#define SWEEPS 6
 #define THREADS 2
 #define PARTICLES_PER_SHARE (512 * 1024)
 #define SNAPSHOT_PARTICLES (16 * 1024)
@@ -22,14 +22,21 @@ struct particle {
     double velocity;
 };
 
+struct counter {
+    atomic_long moves;
+    atomic_long bounces;
+};
+
 struct worker {
     pthread_t thread;
     int index;
+    int core;
     struct particle *particles;
     size_t count;
 };
 
-static _Alignas(64) atomic_long moves[THREADS];
+static _Alignas(64) struct counter counters[THREADS];
+static pthread_barrier_t step_edge;
 static struct particle *volatile latest_snapshot;
 
 static void *or_abort(void *block)
@@ -46,6 +53,7 @@ static void move_to_own_core(int index)
 {
     cpu_set_t allowed, chosen;
     sched_getaffinity(0, sizeof(allowed), &allowed);
+    index %= CPU_COUNT(&allowed);
     CPU_ZERO(&chosen);
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
         if (CPU_ISSET(cpu, &allowed) && index-- == 0)
@@ -53,15 +61,29 @@ static void move_to_own_core(int index)
     sched_setaffinity(0, sizeof(chosen), &chosen);
 }
 
-static void *move_particles(void *argument)
+static void move_particles(const struct worker *worker)
 {
-    struct worker *worker = argument;
-    move_to_own_core(worker->index);
-    for (int sweep = 0; sweep < SWEEPS; sweep++) {
-        for (size_t i = 0; i < worker->count; i++) {
-            worker->particles[i].position += worker->particles[i].velocity;
-            moves[worker->index]++;
+    struct counter *counter = &counters[worker->index];
+    for (size_t i = 0; i < worker->count; i++) {
+        struct particle *particle = &worker->particles[i];
+        particle->position += particle->velocity;
+        counter->moves++;
+        if (particle->position < 0) {
+            *particle = (struct particle){-particle->position, -particle->velocity};
+            counter->bounces++;
         }
+    }
+}
+
+static void *work(void *argument)
+{
+    const struct worker *worker = argument;
+    move_to_own_core(worker->core);
+    for (int step = 0; step < STEPS; step++) {
+        pthread_barrier_wait(&step_edge);
+        for (int sweep = 0; sweep < SWEEPS; sweep++)
+            move_particles(worker);
+        pthread_barrier_wait(&step_edge);
     }
     return NULL;
 }
@@ -74,16 +96,25 @@ static struct particle *create_particles(size_t count)
     return particles;
 }
 
-static void advance(struct particle *particles, size_t count)
+static void start_workers(struct worker *workers, int rank, struct particle *particles,
+                          size_t count)
 {
-    struct worker workers[THREADS];
     size_t each = count / THREADS;
+    pthread_barrier_init(&step_edge, NULL, THREADS + 1);
     for (int i = 0; i < THREADS; i++) {
-        workers[i] = (struct worker){.index = i, .particles = particles + i * each, .count = each};
-        pthread_create(&workers[i].thread, NULL, move_particles, &workers[i]);
+        workers[i] = (struct worker){.index = i,
+                                     .core = rank * THREADS + i,
+                                     .particles = particles + i * each,
+                                     .count = each};
+        pthread_create(&workers[i].thread, NULL, work, &workers[i]);
     }
-    for (int i = 0; i < THREADS; i++)
-        pthread_join(workers[i].thread, NULL);
+}
+
+/* Lets the workers start a step, and waits for its end. */
+static void advance(void)
+{
+    pthread_barrier_wait(&step_edge);
+    pthread_barrier_wait(&step_edge);
 }
 
 static void save_snapshot(const struct particle *particles)
@@ -100,16 +131,20 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     size_t count = (size_t)(rank + 1) * PARTICLES_PER_SHARE;
     struct particle *particles = create_particles(count);
+    struct worker workers[THREADS];
+    start_workers(workers, rank, particles, count);
 
     long all_moves = 0;
     for (int step = 0; step < STEPS; step++) {
-        advance(particles, count);
+        advance();
         save_snapshot(particles);
-        long own_moves = moves[0] + moves[1];
+        long own_moves = counters[0].moves + counters[1].moves;
         MPI_Allreduce(&own_moves, &all_moves, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
     }
     if (rank == 0)
         printf("%ld particle moves in %d steps\n", all_moves, STEPS);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(workers[i].thread, NULL);
     free(particles);
     MPI_Finalize();
     return 0;
