@@ -54,14 +54,23 @@ static void put_call_path(const struct text *text, const struct profile_process 
     page_end_line(page);
 }
 
+/* What some threads did to the same bytes. */
+struct row {
+    struct profile_access access; /* its tid is that of the last of them */
+    int64_t threads;
+};
+
 static void add_access_row(struct page *page, struct grid *grid,
                            const struct profile_sharing *sharing, const struct profile_line *line,
-                           const struct profile_access *access)
+                           const struct row *row)
 {
+    const struct profile_access *access = &row->access;
     const struct profile_field *field = sharing_field_at(line, access->offset);
     grid_row(grid);
     grid_cell(grid, ALIGN_LEFT,
-              page_format(page, "thread %s", text_thread(page, sharing, access->tid)));
+              row->threads > 1
+                  ? words_count(page, row->threads, "thread")
+                  : page_format(page, "thread %s", text_thread(page, sharing, access->tid)));
     grid_cell(grid, ALIGN_LEFT, sharing_verb(access));
     grid_cell(grid, ALIGN_LEFT, page_fit(page, field ? field->name : "", FIELD_WIDTH));
     grid_cell(grid, ALIGN_LEFT,
@@ -74,12 +83,12 @@ static void add_access_row(struct page *page, struct grid *grid,
 struct origin {
     const struct profile_stack *stack;
     int64_t samples;
-    GArray *accesses; /* struct profile_access, by offset */
+    GArray *rows; /* struct row, by offset */
 };
 
 static void clear_origin(void *origin)
 {
-    g_array_unref(((struct origin *)origin)->accesses);
+    g_array_unref(((struct origin *)origin)->rows);
 }
 
 static int busiest_origin_first(const void *a, const void *b)
@@ -105,22 +114,29 @@ static char *wording_of(const struct text *text, const struct profile_process *p
     return g_string_free(wording, false);
 }
 
-/* A thread's load and store of the same bytes become one row. */
-static void add_to_origin(struct origin *origin, const struct profile_access *access)
+/* A thread's load and store of the same bytes become one row. So can several threads' accesses. */
+static void add_to_rows(GArray *rows, const struct profile_access *access, bool joins_threads)
 {
-    GArray *rows = origin->accesses;
-    struct profile_access *last =
-        rows->len ? &g_array_index(rows, struct profile_access, rows->len - 1) : NULL;
-    accumulate(&origin->samples, access->samples);
-    if (!last || last->tid != access->tid || last->offset != access->offset ||
-        last->size != access->size) {
-        g_array_append_vals(rows, access, 1);
+    struct row *last = rows->len ? &g_array_index(rows, struct row, rows->len - 1) : NULL;
+    if (!last || last->access.offset != access->offset || last->access.size != access->size ||
+        (last->access.tid != access->tid && !joins_threads)) {
+        g_array_append_vals(rows, &(struct row){*access, 1}, 1);
         return;
     }
-    last->reads |= access->reads;
-    last->writes |= access->writes;
-    last->atomic |= access->atomic;
-    accumulate(&last->samples, access->samples);
+    last->threads += last->access.tid != access->tid;
+    last->access.tid = access->tid;
+    last->access.reads |= access->reads;
+    last->access.writes |= access->writes;
+    last->access.atomic |= access->atomic;
+    accumulate(&last->access.samples, access->samples);
+}
+
+static void join_threads(struct origin *origin)
+{
+    g_autoptr(GArray) apart = origin->rows;
+    origin->rows = g_array_new(false, false, sizeof(struct row));
+    for (size_t i = 0; i < apart->len; i++)
+        add_to_rows(origin->rows, &g_array_index(apart, struct row, i).access, true);
 }
 
 static GArray *find_origins(const struct text *text, const struct profile_process *process,
@@ -135,12 +151,19 @@ static GArray *find_origins(const struct text *text, const struct profile_proces
         char *wording = wording_of(text, process, access->stack);
         unsigned place = GPOINTER_TO_UINT(g_hash_table_lookup(places, wording));
         if (!place) {
-            struct origin origin = {access->stack, 0, g_array_new(false, false, sizeof(*access))};
+            struct origin origin = {access->stack, 0,
+                                    g_array_new(false, false, sizeof(struct row))};
             place = g_array_append_val(origins, origin)->len;
         }
         g_hash_table_insert(places, wording, GUINT_TO_POINTER(place));
-        add_to_origin(&g_array_index(origins, struct origin, place - 1), access);
+        struct origin *origin = &g_array_index(origins, struct origin, place - 1);
+        accumulate(&origin->samples, access->samples);
+        add_to_rows(origin->rows, access, false);
     }
+    for (size_t i = 0; i < origins->len; i++)
+        if (g_array_index(origins, struct origin, i).rows->len >
+            limits_by_length[text->length].accesses)
+            join_threads(&g_array_index(origins, struct origin, i));
     g_array_sort(origins, busiest_origin_first);
     return origins;
 }
@@ -159,10 +182,10 @@ static size_t put_origin(const struct text *text, const struct profile_process *
     for (const char *const *title = (const char *[]){"", "", "", "bytes", "samples", NULL}; *title;
          title++)
         grid_cell(grid, ALIGN_LEFT, *title);
-    size_t count = MIN(origin->accesses->len, limits_by_length[text->length].accesses);
+    size_t count = MIN(origin->rows->len, limits_by_length[text->length].accesses);
     for (size_t i = 0; i < count; i++)
         add_access_row(page, grid, process->sharing, line,
-                       &g_array_index(origin->accesses, struct profile_access, i));
+                       &g_array_index(origin->rows, struct row, i));
     grid_finish(grid, ACCESS_COLUMN);
     return count;
 }
@@ -185,7 +208,7 @@ static void put_line(const struct text *text, const struct profile_process *proc
     size_t rest = 0;
     for (size_t i = 0; i < origins->len; i++) {
         const struct origin *origin = &g_array_index(origins, struct origin, i);
-        rest += origin->accesses->len;
+        rest += origin->rows->len;
         if (i < limits_by_length[text->length].paths)
             rest -= put_origin(text, process, line, origin);
     }
