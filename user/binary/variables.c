@@ -159,17 +159,24 @@ static bool as_pointer(Dwarf_Die *entry, struct variable *pointer)
     return layout_type_of(entry, &pointer->type) && layout_pointee(pointer->type, &pointer->type);
 }
 
+/* Returns how many operations it has at that address in the code. */
+static size_t location_at(Dwarf_Die *die, unsigned name, uint64_t address, Dwarf_Op **operations)
+{
+    Dwarf_Attribute location;
+    size_t count;
+    int found =
+        dwarf_getlocation_addr(dwarf_attr(die, name, &location), address, operations, &count, 1);
+    return found == 1 ? count : 0;
+}
+
 static bool value_in_registers(Dwarf_Die *variable, uint64_t address,
                                const struct registers *registers, uint64_t *value)
 {
     /* DWARF numbers x86-64's first registers in an order of its own. */
     static const uint8_t positions[] = {0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15};
-    Dwarf_Attribute location;
     Dwarf_Op *operations;
-    size_t count;
-    if (dwarf_getlocation_addr(dwarf_attr(variable, DW_AT_location, &location), address,
-                               &operations, &count, 1) != 1 ||
-        count == 0)
+    size_t count = location_at(variable, DW_AT_location, address, &operations);
+    if (!count)
         return false;
     bool is_sum = count == 2 && operations[1].atom == DW_OP_stack_value;
     unsigned number = operations->atom - (is_sum ? DW_OP_breg0 : DW_OP_reg0);
@@ -208,6 +215,59 @@ void variables_in_registers(struct variables *variables, const struct object *ob
             value_in_registers(local, address, registers, &pointer.value))
             g_array_append_val(pointers, pointer);
     }
+}
+
+/* NULL unless the location is a single operation. */
+static const Dwarf_Op *simple_location(Dwarf_Die *die, unsigned name, uint64_t address)
+{
+    Dwarf_Op *operations;
+    return location_at(die, name, address, &operations) == 1 ? operations : NULL;
+}
+
+/* 0 if it cannot be told. To DWARF, rbp is register 6 and rsp is 7. */
+static uint64_t address_in_frame(const Dwarf_Op *location, const struct live_frame *frame,
+                                 uint64_t base)
+{
+    switch (location ? location->atom : DW_OP_nop) {
+    case DW_OP_call_frame_cfa:
+        return frame->cfa;
+    case DW_OP_reg6:
+    case DW_OP_breg6:
+        return frame->bp + location->number;
+    case DW_OP_reg7:
+    case DW_OP_breg7:
+        return frame->sp + location->number;
+    case DW_OP_fbreg:
+        return base + location->number;
+    default:
+        return 0;
+    }
+}
+
+bool variables_in_frame(struct variables *variables, const struct live_frame *frame,
+                        uint64_t address, struct variable *local)
+{
+    g_autoptr(GArray) locals = g_array_new(false, false, sizeof(Dwarf_Die));
+    Dwarf_Die unit;
+    uint64_t base = 0;
+    for (struct scope *scope = scope_at(variables, frame->object, frame->address, &unit); scope;
+         scope = inlined_into(scope)) {
+        list_locals(&scope->die, frame->address, locals, 0);
+        base = address_in_frame(simple_location(&scope->die, DW_AT_frame_base, frame->address),
+                                frame, 0);
+    }
+    for (unsigned i = 0; i < locals->len; i++) {
+        Dwarf_Die *die = &g_array_index(locals, Dwarf_Die, i);
+        const Dwarf_Op *location = simple_location(die, DW_AT_location, frame->address);
+        if (!location || location->atom == DW_OP_reg6)
+            continue;
+        *local =
+            (struct variable){dwarf_diename(die), .value = address_in_frame(location, frame, base)};
+        if (local->name && layout_type_of(die, &local->type) &&
+            address - local->value < local->type.size)
+            return true;
+    }
+    return false;
 }
 
 /* The one pointer that is declared on the line, as in `struct sum *sums = calloc(...)`. */

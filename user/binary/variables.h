@@ -27,6 +27,19 @@ bool variables_global(struct variables *variables, const struct object *object, 
 void variables_in_registers(struct variables *variables, const struct object *object,
                             uint64_t address, const struct registers *registers, GArray *pointers);
 
+/* A call under way. */
+struct live_frame {
+    const struct object *object;
+    uint64_t address; /* in the object's code */
+    uint64_t cfa;
+    uint64_t sp;
+    uint64_t bp;
+};
+
+/* The local variable that holds the byte at `address`. Its `value` is where it starts. */
+bool variables_in_frame(struct variables *variables, const struct live_frame *frame,
+                        uint64_t address, struct variable *local);
+
 enum result_use {
     RESULT_UNKNOWN,
     RESULT_TYPED,     /* `pointer` is set */

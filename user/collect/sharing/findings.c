@@ -180,7 +180,9 @@ static void add_access(struct found_line *line, const struct found_access *seen)
     access->path = access->path ? access->path : seen->path;
     if (seen->witness.object) {
         access->witness = seen->witness;
+        struct live_frame known = access->place.frame;
         access->place = seen->place;
+        access->place.frame = seen->place.frame.object ? seen->place.frame : known;
     }
     ++*(seen->touch.by_watchpoint ? &access->hits : &access->samples);
 }

@@ -80,7 +80,7 @@ static void add_fields(const struct naming *naming, const struct found_access *a
     struct root root = root_of(naming->variables, access, naming->accesses, naming->line->address);
     if (only_typed && !root.is_typed)
         return;
-    if (root.is_whole && access->place.start == naming->main.start && !naming->object->type)
+    if (root.is_whole && root.start == naming->main.start && !naming->object->type)
         naming->object->type = keep(naming, layout_type_name(root.type));
     for (int64_t offset = touch->offset; offset < touch->offset + touch->size; offset++)
         if (!field_at(naming->line, offset))
@@ -145,11 +145,23 @@ static void blame_layout(const struct naming *naming, const struct data_path *a,
         line->cause = CAUSE_SAME_BYTES;
 }
 
+static void blame_variables(const struct naming *naming, const char *first, const char *second)
+{
+    naming->line->cause = CAUSE_OBJECTS;
+    naming->line->first = profile_text(naming->profile, first);
+    naming->line->second = profile_text(naming->profile, second);
+}
+
 static void blame_within_place(const struct naming *naming, const struct found_access *rivals[2])
 {
     uint64_t line = naming->line->address;
     struct root one = root_of(naming->variables, rivals[0], naming->accesses, line);
     struct root other = root_of(naming->variables, rivals[1], naming->accesses, line);
+    /* Two variables of a stack. */
+    if (one.is_whole && other.is_whole && one.start != other.start) {
+        blame_variables(naming, one.name, other.name);
+        return;
+    }
     if (!one.is_typed || !other.is_typed || one.type.size != other.type.size)
         return;
     /* Each thread may have a pointer to an element of its own. */
@@ -187,9 +199,7 @@ static void find_cause(const struct naming *naming)
         line->cause = CAUSE_BLOCKS;
         line->type_bytes = (int64_t)naming->main.size;
     } else if (one.owner->kind == SHARED_GLOBAL && other.owner->kind == SHARED_GLOBAL) {
-        line->cause = CAUSE_OBJECTS;
-        line->first = profile_text(naming->profile, one.owner->name);
-        line->second = profile_text(naming->profile, other.owner->name);
+        blame_variables(naming, one.owner->name, other.owner->name);
     }
 }
 

@@ -76,7 +76,7 @@ static struct place place_in(struct owners *owners, struct owner wanted, uint64_
             study_allocation(owner);
         g_hash_table_add(owners->all, owner);
     }
-    return (struct place){owner, start, size};
+    return (struct place){.owner = owner, .start = start, .size = size};
 }
 
 /* An object's variables come after its code. */
@@ -96,8 +96,8 @@ static struct place locate_in_region(struct owners *owners, const struct regions
     struct owner owner = {.kind = SHARED_MAPPING};
     pid_t tid = region ? regions_stack_owner(regions, region) : 0;
     if (tid)
-        owner = (struct owner){.kind = SHARED_STACK,
-                               .name = g_strdup_printf("stack of thread %d", tid)};
+        owner = (struct owner){
+            .kind = SHARED_STACK, .name = g_strdup_printf("stack of thread %d", tid), .tid = tid};
     else if (!region)
         owner.name = g_strdup("[unmapped since]");
     else if (g_str_equal(region->path, "/dev/zero (deleted)"))

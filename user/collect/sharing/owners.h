@@ -1,6 +1,7 @@
 /* Says which variable, heap block, stack or mapping an address is in. */
 #pragma once
 
+#include "binary/variables.h"
 #include "collect/sharing/regions.h"
 #include "stacks/paths.h"
 
@@ -8,6 +9,7 @@
 struct owner {
     enum shared_kind kind;
     char *name;
+    pid_t tid;               /* whose stack it is */
     struct object *object;   /* that holds a global */
     uint64_t address;        /* of a global, in that object */
     const struct path *path; /* that allocated the blocks */
@@ -19,7 +21,8 @@ struct owner {
 struct place {
     const struct owner *owner;
     uint64_t start;
-    uint64_t size; /* 0 if unknown */
+    uint64_t size;           /* 0 if unknown */
+    struct live_frame frame; /* that holds the address in a stack; left to the caller */
 };
 
 struct owners;

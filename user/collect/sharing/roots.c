@@ -99,6 +99,23 @@ static bool root_by_pointer(struct variables *variables, const struct witness *w
     return true;
 }
 
+/* Any access to the line may have come with the frame. */
+static bool root_in_frame(struct variables *variables, const GArray *accesses, uint64_t address,
+                          struct root *root)
+{
+    for (unsigned i = 0; i < accesses->len; i++) {
+        const struct live_frame *frame =
+            &g_array_index(accesses, struct found_access, i).place.frame;
+        struct variable local;
+        if (frame->object && variables_in_frame(variables, frame, address, &local)) {
+            *root = (struct root){local.name, local.value, .is_typed = true, .is_whole = true,
+                                  .type = local.type};
+            return true;
+        }
+    }
+    return false;
+}
+
 struct root root_of(struct variables *variables, const struct found_access *access,
                     const GArray *accesses, uint64_t line)
 {
@@ -112,13 +129,14 @@ struct root root_of(struct variables *variables, const struct found_access *acce
                                                                 : owner->name,
                         .start = access->place.start};
     struct variable global;
+    uint64_t address = line + access->touch.offset;
     if (owner->kind == SHARED_GLOBAL &&
         variables_global(variables, owner->object, owner->address,
                          witness->object == owner->object ? witness->instruction : 0, &global)) {
         root.is_typed = root.is_whole = true;
         root.type = global.type;
-    } else if (owner->kind != SHARED_SMALL) {
-        root_by_pointer(variables, witness, line + access->touch.offset, &root);
+    } else if (owner->kind != SHARED_SMALL && !root_in_frame(variables, accesses, address, &root)) {
+        root_by_pointer(variables, witness, address, &root);
     }
     return root;
 }

@@ -111,6 +111,8 @@ static void handle_sample(struct sharing *sharing, const struct sharing_record *
     if (is_alone && !regions_share_memory(sharing->regions))
         return;
     regions_note_stack(sharing->regions, (pid_t)record->header.tid, &record->registers);
+    if (sharing->frames)
+        frames_note(sharing->frames, (pid_t)record->header.tid, &record->registers);
     watch_thread_seen(sharing, record);
     struct sighting sample;
     if (!sighting_of_sample(process, record, g_random_boolean(), &sample))
@@ -138,6 +140,7 @@ static void end(void *state)
     watch_end(sharing);
     g_clear_pointer(&sharing->board, board_free);
     g_clear_pointer(&sharing->regions, regions_free);
+    g_clear_pointer(&sharing->frames, frames_free);
 }
 
 static void release(void *state)
@@ -146,6 +149,7 @@ static void release(void *state)
     g_clear_pointer(&sharing->watch, g_free);
     g_clear_pointer(&sharing->board, board_free);
     g_clear_pointer(&sharing->regions, regions_free);
+    g_clear_pointer(&sharing->frames, frames_free);
     g_clear_pointer(&sharing->findings, findings_free);
     g_clear_pointer(&sharing->owners, owners_free);
     g_free(sharing);

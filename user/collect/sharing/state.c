@@ -69,6 +69,17 @@ static bool is_same_memory(const void *context, const struct touch *partner)
             !state_is_reused(candidate->sharing, candidate->sighting->address, partner));
 }
 
+static struct place locate_with_frame(struct sharing *sharing, uint64_t address)
+{
+    struct place place = state_locate(sharing, address);
+    if (place.owner->kind != SHARED_STACK)
+        return place;
+    if (!sharing->frames)
+        sharing->frames = frames_new(sharing->context.process);
+    place.frame = frames_holding(sharing->frames, place.owner->tid, address);
+    return place;
+}
+
 bool state_add(struct sharing *sharing, const struct sharing_record *record,
                struct sighting *sighting)
 {
@@ -81,7 +92,7 @@ bool state_add(struct sharing *sharing, const struct sharing_record *record,
     if (!counts && !(sharing->findings && findings_has_line(sharing->findings, sighting->address)))
         return false;
     sighting_find_path(&sharing->context, record, sighting);
-    found.place = state_locate(sharing, sighting->address);
+    found.place = locate_with_frame(sharing, sighting->address);
     if (counts) {
         found.partner_place =
             state_locate(sharing, line_start(sighting->address) + found.partner.offset);

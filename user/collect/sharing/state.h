@@ -4,6 +4,7 @@
 #include "binary/variables.h"
 #include "collect/sharing/board.h"
 #include "collect/sharing/findings.h"
+#include "collect/sharing/frames.h"
 #include "collect/sharing/settings.h"
 
 struct sharing_run {
@@ -28,6 +29,7 @@ struct sharing {
     struct board *board;
     struct watch *watch;
     struct owners *owners;
+    struct frames *frames;
     struct findings *findings;
 };
 
