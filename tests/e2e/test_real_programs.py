@@ -62,4 +62,7 @@ def test_the_demo_shows_its_leak_and_its_false_sharing(tracer):
     assert [rank.by_function("live_bytes")["save_snapshot"] for rank in ranks] == [
         20 * 256 * KIB] * 2
     assert [rank.site("create_particles")["peak_bytes"] for rank in ranks] == [8 * MIB, 16 * MIB]
-    assert sum(pair["false_samples"] for rank in ranks for pair in rank["sharing"]["pairs"]) >= 20
+    shared = max((shared for rank in ranks for shared in rank["sharing"]["objects"]),
+                 key=lambda shared: shared["false"])
+    assert shared["name"] == "counters" and shared["false"] >= 20
+    assert shared["lines"][0]["fix"].startswith("pad `struct counter` to 64 bytes")

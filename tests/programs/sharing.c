@@ -51,6 +51,25 @@ TEAM_SCENARIO(pairs, 8, add_atomically(&lines[member / 2].words[0]))
 TEAM_SCENARIO(one_to_all, 8, member ? (void)*(volatile long *)lines : add_atomically(lines->words))
 TEAM_SCENARIO(crowd, 48, add_atomically(&lines[member / 8].words[member % 8]))
 
+typedef long halves_of_line __attribute__((vector_size(16)));
+
+static inline void store_vector(long *words)
+{
+    *(volatile halves_of_line *)words = (halves_of_line){1, 2};
+}
+
+static inline void store_string(long *words, size_t count)
+{
+    __asm__ volatile("rep stosq" : "+D"(words), "+c"(count) : "a"(0) : "memory");
+}
+
+/* The first thread writes two words at once. The other adds to the word that the argument names. */
+#define WIDE_OPERAND_SCENARIO(name, store)                                                         \
+    TEAM_SCENARIO(name, 2, member ? add_atomically(&lines->words[*arguments[0] - '0']) : store)
+
+WIDE_OPERAND_SCENARIO(vector_stores, store_vector(lines->words))
+WIDE_OPERAND_SCENARIO(string_stores, store_string(lines->words, 2))
+
 /* Each addition goes by chance to a word of the thread's own on one line, or to a common word. */
 static inline __attribute__((always_inline)) void mix_step(int member, bool atomic)
 {
@@ -192,22 +211,27 @@ FRAME void registers_taken(void)
     interleaved();
 }
 
-/* Two threads take turns to allocate a block, work in it and free it. They print its address. */
+/* Two threads take turns to get a block, work in it and give it back. They print its address. */
 FRAME void reuse_step(int member)
 {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    bool maps = strcmp(arguments[0], "mmap") == 0;
     (void)member;
     pthread_mutex_lock(&turn);
-    long *block = malloc(4 * KIB);
+    long *block = maps
+                      ? mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                      : malloc(PAGE);
     say_number((long)block);
-    for (int round = 0; round < 20; round++)
+    for (int round = 0; round < 20; round++) {
         EACH_TURN(i)
-    add_atomically(&block[64]);
-    free(block);
+        add_atomically(&block[64]);
+    }
+    maps ? CHECK(munmap(block, PAGE) == 0) : free(block);
     pthread_mutex_unlock(&turn);
     usleep(300);
 }
 
+/* The argument is malloc or mmap. */
 FRAME void reused(void)
 {
     CHECK(mallopt(M_ARENA_MAX, 1));
@@ -244,12 +268,48 @@ FRAME void common_step(int member)
     add_atomically(&words[member]);
 }
 
-FRAME void on_stack(void)
+/* One thread reaches its own data from fs, and the other through a pointer. */
+static _Thread_local _Alignas(LINE) atomic_long local_words[8];
+
+FRAME void lent_step(int member)
 {
-    _Alignas(LINE) long words[8] = {0};
-    common_words = words;
-    run_team(2, common_step);
-    common_words = NULL;
+    static _Alignas(LINE) atomic_long *volatile lent;
+    if (member == 0) {
+        lent = local_words;
+        EACH_TURN(i)
+        local_words[1]++;
+    }
+    for (int i = 0; member && lent && i < 20000; i++)
+        lent[2]++;
+}
+
+FRAME void lent_thread_local(void)
+{
+    run_team(2, lent_step);
+}
+
+/* The threads change cores every few steps. */
+FRAME void migrating_step(int member)
+{
+    static _Thread_local int steps;
+    cpu_set_t cores;
+    CHECK(sched_getaffinity(getpid(), sizeof(cores), &cores) == 0);
+    if (++steps % 16 == 0 && sched_setaffinity(0, sizeof(cores), &cores) == 0)
+        move_to_core(steps / 16 % 2);
+    same_line_step(member);
+}
+
+FRAME void migrating(void)
+{
+    run_team(2, migrating_step);
+}
+
+/* A table is filled once, and then only read. */
+FRAME void handed_over(void)
+{
+    for (long until = thread_cpu_ms() + 50; thread_cpu_ms() < until;)
+        same_counter_step(0);
+    only_read();
 }
 
 /* A parent and its child have one page at different addresses. */
@@ -275,4 +335,5 @@ SCENARIOS(SCENARIO(same_counter), SCENARIO(same_line), SCENARIO(separate_lines),
           SCENARIO(atomic_phases), SCENARIO(plain_phases), SCENARIO(interleaved),
           SCENARIO(overlaid), SCENARIO(halves), SCENARIO(timed_halves), SCENARIO(registers_taken),
           SCENARIO(reused), SCENARIO(successive_threads), SCENARIO(changing_teams),
-          SCENARIO(on_stack), SCENARIO(two_processes))
+          SCENARIO(lent_thread_local), SCENARIO(migrating), SCENARIO(handed_over),
+          SCENARIO(vector_stores), SCENARIO(string_stores), SCENARIO(two_processes))

@@ -111,5 +111,13 @@ FRAME void blocks(void)
     run_team(3, blocks_step);
 }
 
-SCENARIOS(SCENARIO(sums), SCENARIO(locks), SCENARIO(queue_ends), SCENARIO(variables),
-          SCENARIO(blocks))
+FRAME void local_array(void)
+{
+    _Alignas(LINE) struct sum partial[2] = {0};
+    all_sums = keep(partial);
+    run_team(2, sums_step);
+    keep(partial);
+}
+
+SCENARIOS(SCENARIO(local_array), SCENARIO(sums), SCENARIO(locks), SCENARIO(queue_ends),
+          SCENARIO(variables), SCENARIO(blocks))
