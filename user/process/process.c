@@ -93,6 +93,7 @@ static void free_running_state(struct process *process)
 {
     mappings_clear(&process->mappings);
     g_clear_pointer(&process->blocks, blocks_free);
+    g_clear_pointer(&process->fresh, g_free);
     g_clear_pointer(&process->exiting_threads, g_array_unref);
 }
 

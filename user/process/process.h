@@ -7,6 +7,7 @@
 #include "process/blocks.h"
 #include "process/cgroups.h"
 #include "process/cpu.h"
+#include "process/fresh.h"
 #include "process/mappings.h"
 #include "process/notes.h"
 #include "process/pause.h"
@@ -56,6 +57,7 @@ struct process {
     int64_t last_search_ns;
     /* The heap collector fills these. */
     struct blocks *blocks;
+    struct fresh_ranges *fresh;
     GPtrArray *site_paths; /* the const struct path of each block's site */
 };
 

@@ -92,6 +92,8 @@ static uint32_t add_mapping(struct calls *calls, const struct heap_mapping *reco
     if (is_site(site))
         ledger_count_mapping(calls->ledger, site, (int64_t)size);
     ranges_map(calls->ranges, range_of(record->result, size), site, fixed, caller);
+    if (owned)
+        fresh_add(&calls->context.process->fresh, record->result, size, caller.time_ns);
     return site;
 }
 
