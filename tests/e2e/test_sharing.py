@@ -146,7 +146,7 @@ def test_processes_meet_in_a_file_that_they_map_at_different_addresses(tracer):
 def test_ranks_meet_in_an_mpi_window(tracer, library, is_outside):
     window = program("sharing_window", library)
     if is_outside:
-        tracer.trace(*mpirun(library), window)
+        tracer.trace(*mpirun(library), window, options=["--collect", "sharing"])
     else:
         tracer.spawn(*mpirun(library), MEMTRACE, "-o", tracer.output, "--", window).finish()
     ranks = Profile(*tracer.directory.glob("*.memtrace")).running("sharing_window")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.host import breakpoints_in, children_of, wait_until
+from support.host import breakpoints_in, children_of
 from support.profile import report
 from support.sharing import (CLASSICS, SHARING, top_object, totals, trace_team,  # noqa: F401
                              two_cores, verdict)
@@ -59,13 +59,20 @@ def test_the_size_threshold_limits_names_and_not_totals(tracer, threshold, name)
 def test_alone_it_places_no_probe_and_names_the_heap_by_its_mapping(tracer):
     memtrace = tracer.launch(CLASSICS, "sums", options=["--collect", "sharing"],
                              env={"MEET_TEST": 1}).await_ready()
-    assert not breakpoints_in(wait_until(lambda: children_of(memtrace.pid).get("sharing_classic")))
+    # The one is the loader's, through which memtrace hears of new libraries.
+    assert len(breakpoints_in(children_of(memtrace.pid)["sharing_classic"])) <= 1
     summary = " ".join(memtrace.finish().stderr.split())
     process = tracer.profile().process
     assert verdict(process) == "false"
     assert (top_object(process)["name"], process["sharing"]["heap_blocks_known"]) == (
         "[heap]", False)
     assert "heap blocks are named by their mapping" in summary
+
+
+def test_blocks_that_the_heap_collector_leaves_out_are_named_by_their_mapping(tracer):
+    process = tracer.trace(CLASSICS, "sums", options=["--min-size", "1K"]).process
+    assert top_object(process)["name"] == "[heap]"
+    assert any(note.startswith("Not every allocation was traced") for note in process["notes"])
 
 
 @pytest.mark.parametrize("options, message", [

@@ -125,9 +125,6 @@ static bool write_log(const char *prefix, const struct profile_process *process,
     put_members(out.file, "cores", cores);
     if (process->run->checkpoint != CHECKPOINT_NONE)
         fputs("note: The trace had not ended.\n", out.file);
-    if (!sharing->heap_blocks_known)
-        fputs("note: Without the heap collector, heap blocks are named by their mapping.\n",
-              out.file);
     for (size_t i = 0; i < process->notes->len; i++) {
         fputs("note: ", out.file);
         put_text(out.file, process->notes->pdata[i], "\n");

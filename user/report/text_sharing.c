@@ -108,10 +108,6 @@ static void write_method(const struct text *text, const struct profile_sharing *
         page_flow(page, 4, STYLE_FAINT, " Of these, %s gave an address; watchpoints added %s.",
                   units_count(sharing->samples_with_address).text,
                   words_count(page, sharing->watchpoint_hits, "hit"));
-    if (!sharing->heap_blocks_known && sharing->pairs->len)
-        page_flow(page, 4, STYLE_FAINT,
-                  " Without the heap collector, heap blocks are named by their mapping and their "
-                  "reuse may pass for sharing.");
     page_end_line(page);
 }
 

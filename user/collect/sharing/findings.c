@@ -1,7 +1,7 @@
 #include "collect/sharing/findings.h"
 
 #define MOST_LINES 8192
-#define MOST_ACCESSES_IN_LINE 256
+#define MOST_ACCESSES_IN_LINE 1024
 
 static unsigned hash_pair(const void *key)
 {
@@ -158,6 +158,18 @@ static bool is_same_access(const struct found_access *a, const struct found_acce
             a->witness.instruction == b->witness.instruction);
 }
 
+static int most_seen_first(const void *left, const void *right)
+{
+    const struct found_access *a = left, *b = right;
+    int64_t difference = b->samples + b->hits - a->samples - a->hits;
+    return (difference > 0) - (difference < 0);
+}
+
+void findings_sort_accesses(GArray *accesses)
+{
+    g_array_sort(accesses, most_seen_first);
+}
+
 static void add_access(struct found_line *line, const struct found_access *seen)
 {
     struct found_access *access = NULL;
@@ -170,8 +182,10 @@ static void add_access(struct found_line *line, const struct found_access *seen)
             return;
         access = access ? access : known;
     }
-    if (!access && line->accesses->len >= MOST_ACCESSES_IN_LINE)
-        return;
+    if (!access && line->accesses->len >= MOST_ACCESSES_IN_LINE) {
+        findings_sort_accesses(line->accesses);
+        g_array_set_size(line->accesses, MOST_ACCESSES_IN_LINE * 3 / 4);
+    }
     if (!access) {
         g_array_append_vals(line->accesses, seen, 1);
         access = &g_array_index(line->accesses, struct found_access, line->accesses->len - 1);

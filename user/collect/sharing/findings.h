@@ -18,7 +18,7 @@ struct found_line {
     int64_t samples;
     int64_t true_samples;
     int64_t false_samples;
-    GArray *accesses; /* struct found_access */
+    GArray *accesses; /* struct found_access; the rarest go when there are many */
 };
 
 struct found_pairs {
@@ -61,6 +61,9 @@ void findings_count(struct findings *findings, const struct communication *commu
 bool findings_has_line(const struct findings *findings, uint64_t address);
 /* Adds an access to its line, if that is one on which communication was counted. */
 void findings_note(struct findings *findings, const struct sighting *sighting, struct place place);
+
+/* Puts the struct found_access that were seen most often first. */
+void findings_sort_accesses(GArray *accesses);
 
 /* Of the accesses to a line, the one seen most often whose owner has communication. May be NULL. */
 const struct found_access *findings_main_access(const struct findings *findings,

@@ -209,18 +209,11 @@ static int by_field_offset(const void *a, const void *b)
                  ((const struct profile_field *)b)->offset);
 }
 
-static int most_seen_first(const void *left, const void *right)
-{
-    const struct found_access *a = left, *b = right;
-    int64_t difference = b->samples + b->hits - a->samples - a->hits;
-    return (difference > 0) - (difference < 0);
-}
-
 static void name_line(struct profile *profile, void *data)
 {
     g_autofree struct naming *naming = data;
     naming->profile = profile;
-    g_array_sort(naming->accesses, most_seen_first);
+    findings_sort_accesses(naming->accesses);
     for (int pass = 0; pass < 2; pass++)
         for (unsigned i = 0; i < naming->accesses->len; i++)
             add_fields(naming, access_at_index(naming, i), pass == 0);

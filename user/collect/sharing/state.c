@@ -16,7 +16,9 @@ bool state_is_reused(const struct sharing *sharing, uint64_t address, const stru
 {
     const struct process *process = sharing->context.process;
     const struct block *block = blocks_containing(process->blocks, address);
-    return block && block->birth >= block_birth(host_time(process->host, since->time_ns));
+    int64_t time_ns = host_time(process->host, since->time_ns);
+    return (block && block->birth >= block_birth(time_ns)) ||
+           fresh_since(process->fresh, address, time_ns);
 }
 
 void state_count(struct sharing *sharing, const struct communication *communication)

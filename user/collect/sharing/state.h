@@ -35,7 +35,7 @@ struct sharing {
 
 struct place state_locate(struct sharing *sharing, uint64_t address);
 
-/* Whether the byte's heap block, if it is in one, may be younger than the touch. */
+/* Whether the byte's heap block or anonymous mapping may be younger than the touch. */
 bool state_is_reused(const struct sharing *sharing, uint64_t address, const struct touch *since);
 
 void state_count(struct sharing *sharing, const struct communication *communication);

@@ -2,6 +2,7 @@
 
 #include "collect/sharing/naming.h"
 #include "collect/sharing/state.h"
+#include "profile/heap.h"
 
 #define LINES_PER_OBJECT 16
 
@@ -137,6 +138,26 @@ static void store_findings(const struct sharing *sharing, struct snapshot *snaps
         store_line(&storing, each->data);
 }
 
+/* Why some of what was found may have a mapping's name and not a block's. May be NULL. */
+static const char *naming_note(const struct profile_process *process)
+{
+    const GPtrArray *objects = process->sharing->objects;
+    if (objects->len && !process->heap)
+        return "Without the heap collector, shared heap blocks are named by their mapping, and "
+               "their reuse may pass for sharing.";
+    bool has_mapping = false;
+    for (unsigned i = 0; i < objects->len; i++) {
+        const char *name = ((const struct profile_shared_object *)objects->pdata[i])->name;
+        has_mapping |= g_str_equal(name, "[heap]") || g_str_equal(name, "[anonymous]");
+    }
+    if (has_mapping && !process->sharing->heap_blocks_known)
+        return "Not every allocation was traced, so some shared heap blocks are named by their "
+               "mapping, and their reuse may pass for sharing.";
+    if (has_mapping && process->origin != ORIGIN_EXEC)
+        return "Shared heap blocks that are older than its trace are named by their mapping.";
+    return NULL;
+}
+
 void store_sharing(void *state, struct snapshot *snapshot, struct profile_process *stored)
 {
     const struct sharing *sharing = state;
@@ -150,8 +171,13 @@ void store_sharing(void *state, struct snapshot *snapshot, struct profile_proces
     figures->debug_registers = sharing->debug_registers;
     figures->watchpoint_hits = sharing->watchpoint_hits;
     /* The heap collector's family comes first, so it has stored its part. */
-    figures->heap_blocks_known = stored->heap != NULL;
+    const struct profile_heap *heap = stored->heap;
+    figures->heap_blocks_known =
+        heap && !heap->sample_bytes && !heap->min_size_bytes && heap->closed_ns == PROFILE_UNKNOWN;
     figures->object_size_threshold = settings->object_size_threshold;
     if (sharing->findings)
         store_findings(sharing, snapshot, figures);
+    const char *note = naming_note(stored);
+    if (note)
+        notes_store_one(snapshot_profile(snapshot), stored->notes, "%s", note);
 }
