@@ -19,6 +19,7 @@ struct emulator_host {
     uint64_t (*resolve)(void *context, const char *name);
     /* Bytes after each pthread mutex that describe its holder. Taking the lock clears them. */
     unsigned holder_bytes;
+    int most_instructions; /* of one call; 0 for the default */
 };
 
 struct emulator;

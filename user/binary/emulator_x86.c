@@ -212,7 +212,8 @@ bool emulator_call(struct emulator *emulator, uint64_t function,
         machine.general[places[i]] = arguments[i];
     machine.general[RSP] = STACK_TOP;
     machine_push(&machine, RETURN_MARK);
-    for (int count = 0; count < MOST_INSTRUCTIONS && !machine.failed; count++) {
+    int most = emulator->host.most_instructions ?: MOST_INSTRUCTIONS;
+    for (int count = 0; count < most && !machine.failed; count++) {
         if (machine.ip == RETURN_MARK) {
             *result = machine.general[RAX];
             return true;

@@ -60,7 +60,7 @@ struct queries *queries_new(struct process *process, const struct mapping *libra
                             const struct abi *abi)
 {
     struct queries *queries = g_new(struct queries, 1);
-    struct emulator_host host = {queries, read_memory, locate, resolve, abi->holder_bytes};
+    struct emulator_host host = {queries, read_memory, locate, resolve, abi->holder_bytes, 0};
     *queries =
         (struct queries){process,    *library,           abi,
                          abi->world, emulator_new(host), g_hash_table_new(g_str_hash, g_str_equal)};
