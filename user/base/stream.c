@@ -1,6 +1,7 @@
 #include "base/stream.h"
 
 #include "base/error.h"
+#include "base/symlinks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,18 +19,30 @@ static FILE *open_draft(struct stream *stream, mode_t mode)
     return fdopen(fd, "w");
 }
 
+/* A device, a pipe or a trusted link. Another user's pipe may have become a link by now. */
+static FILE *open_in_place(const char *path, const struct stat *seen)
+{
+    int fd = open(
+        path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | (S_ISLNK(seen->st_mode) ? 0 : O_NOFOLLOW),
+        0666);
+    return fd >= 0 ? fdopen(fd, "w") : NULL;
+}
+
 bool stream_open(struct stream *stream, const char *path, GError **error)
 {
     stream->path = g_strdup(path);
     struct stat old;
+    bool exists = path && lstat(path, &old) == 0;
+    if (path && !symlinks_check(path, error))
+        return false;
     if (!path)
         stream->file = stdout;
-    else if (lstat(path, &old) != 0)
+    else if (!exists)
         stream->file = open_draft(stream, 0666);
     else if (S_ISREG(old.st_mode))
         stream->file = access(path, W_OK) == 0 ? open_draft(stream, old.st_mode & 0777) : NULL;
     else
-        stream->file = fopen(path, "we");
+        stream->file = open_in_place(path, &old);
     return stream->file || fail_errno(error, errno, "cannot write %s", path);
 }
 

@@ -1,5 +1,6 @@
 /* `memtrace merge`: makes one profile of many, with one of them in memory at a time. */
 #include "base/error.h"
+#include "base/symlinks.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
@@ -32,6 +33,8 @@ static bool check_output(const char *output, const struct inputs *inputs, GError
 static bool merge(struct inputs *inputs, const char *output, GError **error)
 {
     g_autofree char *directory = g_path_get_dirname(output);
+    if (!symlinks_check(output, error))
+        return false;
     if (g_mkdir_with_parents(directory, 0777) != 0)
         return fail_errno(error, errno, "cannot make the directory %s", directory);
     g_autoptr(ProfileWriter) writer =

@@ -1,6 +1,7 @@
 #include "cli/output_name.h"
 
 #include "base/error.h"
+#include "base/symlinks.h"
 #include "process/launcher.h"
 
 #include <errno.h>
@@ -32,6 +33,8 @@ static char *with_rank(const char *typed)
 
 static bool make_folder(const char *path, struct file_owner owner, GError **error)
 {
+    if (!symlinks_check(path, error))
+        return false;
     if (mkdir(path, 0777) != 0)
         return errno == EEXIST ||
                fail(error, "cannot make the folder %s: %s. Choose another with -o", path,

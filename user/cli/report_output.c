@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/stream.h"
+#include "base/symlinks.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 
@@ -55,6 +56,11 @@ bool report_output_write(const struct report_output *output, const struct job *j
     bool directory = target && (needs_directory(output) || g_str_has_suffix(target, "/") ||
                                 g_file_test(target, G_FILE_TEST_IS_DIR));
     g_autofree char *home = directory || !target ? g_strdup(target) : g_path_get_dirname(target);
+    g_autoptr(GError) planted = NULL;
+    if (target && !symlinks_check(target, &planted)) {
+        complain("%s", planted->message);
+        return false;
+    }
     if (home && g_mkdir_with_parents(home, 0777) != 0) {
         complain("cannot make the directory %s: %s", home, g_strerror(errno));
         return false;

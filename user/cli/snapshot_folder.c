@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/symlinks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,6 +32,8 @@ static int lock_file(const char *path)
 bool folder_claim(const char *folder, GError **error)
 {
     struct stat status;
+    if (!symlinks_check(folder, error))
+        return false;
     if (g_mkdir_with_parents(folder, 0777) != 0 || stat(folder, &status) != 0)
         return fail_errno(error, errno, "cannot make the folder %s", folder);
     g_autofree char *host = host_name();

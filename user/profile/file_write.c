@@ -5,6 +5,7 @@
 #include "profile/file.h"
 
 #include "base/error.h"
+#include "base/symlinks.h"
 #include "profile/database.h"
 
 #include <errno.h>
@@ -60,6 +61,8 @@ static bool draft_open(struct draft *draft, const char *path, GError **error)
 {
     g_autofree char *directory = g_path_get_dirname(path);
     struct stat status;
+    if (!symlinks_check(path, error))
+        return false;
     if (lstat(path, &status) != 0) {
         if (errno != ENOENT || !*path)
             return fail_errno(error, errno, "cannot write %s", path);
