@@ -30,7 +30,7 @@ void prepare_descriptors(void)
 
 static bool check_targets(const TraceOptions *options, GError **error)
 {
-    if (!procfs_check(error))
+    if (!options->command && !procfs_check(error))
         return false;
     for (unsigned i = 0; i < options->pids->len; i++)
         if (!attach_check(g_array_index(options->pids, pid_t, i), error))
@@ -53,6 +53,20 @@ static int write_results(const struct watch *watch, struct session *session, con
     return verdict || written || watch->options->command ? verdict : EXIT_FAILURE;
 }
 
+/* For a failure before the command's start. */
+static int run_untraced_or_fail(struct watch *watch, GError **error)
+{
+    if (!watch->options->best_effort)
+        return EXIT_OWN_FAILURE;
+    complain("running %s untraced on %s: %s", watch->options->command[0], g_get_host_name(),
+             (*error)->message);
+    g_clear_error(error);
+    command_start(&watch->command);
+    watch_wait(watch);
+    command_ran(&watch->command, error);
+    return watch->exit_status;
+}
+
 int trace_run(const TraceOptions *options, const struct trace_view *view, GError **error)
 {
     struct invoker invoker;
@@ -65,9 +79,10 @@ int trace_run(const TraceOptions *options, const struct trace_view *view, GError
 
     struct file_owner owner = {invoker.uid, invoker.gid};
     pid_t pid = options->command ? watch.command.pid : g_array_index(options->pids, pid_t, 0);
-    g_autofree char *output = output_name(options->output, pid, owner, error);
+    g_autofree char *output =
+        procfs_check(error) ? output_name(options->output, pid, owner, error) : NULL;
     if (!output)
-        return EXIT_OWN_FAILURE;
+        return run_untraced_or_fail(&watch, error);
     g_autofree char *command = options->command ? process_command_line(options->command) : NULL;
     struct session_options settings = {
         .collectors = options->collectors.chosen,
@@ -86,8 +101,10 @@ int trace_run(const TraceOptions *options, const struct trace_view *view, GError
         .checkpoint_interval_ns = options->interval_ns,
     };
     g_autoptr(Session) session = session_open(&settings, error);
-    if (!session || !watch_trace(&watch, session, error))
-        return EXIT_OWN_FAILURE;
+    if (!session || !watch_trace(&watch, session, error)) {
+        g_clear_pointer(&session, session_close);
+        return run_untraced_or_fail(&watch, error);
+    }
     if (!options->command)
         return write_results(&watch, session, output);
 

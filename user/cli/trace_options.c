@@ -25,6 +25,7 @@ enum {
     OPTION_VERSION,
     OPTION_MAX_PAUSE,
     OPTION_DEBUG_DIR,
+    OPTION_BEST_EFFORT,
 };
 
 static const char usage[] =
@@ -46,6 +47,7 @@ static const char usage[] =
     "      --debug-dir DIR      look there too for the debug files of stripped programs\n"
     "      --no-source          keep source text out of the profile\n"
     "  -q, --quiet              print no status line and no summary\n"
+    "      --best-effort        where tracing cannot start, say why and run the command anyway\n"
     "      --buffer-size SIZE   of the ring buffer (default: 16M)\n"
     "      --no-holds           never use ptrace, for programs that use it themselves\n"
     "      --attach-method HOW  multi or perf uprobes (default: the better that works)\n"
@@ -145,6 +147,8 @@ static bool parse_option(TraceOptions *options, int option, const char *word, GE
         g_ptr_array_add(options->debug_dirs, optarg);
         return g_file_test(optarg, G_FILE_TEST_IS_DIR) ||
                fail(error, "--debug-dir takes a folder, and %s is none", optarg);
+    case OPTION_BEST_EFFORT:
+        return options->best_effort = true;
     case OPTION_FOLLOW:
         return options->follow = true;
     case OPTION_NO_HOLDS:
@@ -172,6 +176,8 @@ static bool check_target(const TraceOptions *options, bool separated, GError **e
     if (options->command && options->pids->len)
         return fail(error, "-p takes one list, as in -p 12,34, and no command: '%s' is too much",
                     options->command[0]);
+    if (options->best_effort && options->pids->len)
+        return fail(error, "--best-effort is for a command, and not for -p");
     /* Without this, a mistyped `report` would be run as a program. */
     if (options->command && !separated)
         return fail(error, "'%s' is no command of memtrace's; to trace it, put -- before it",
@@ -193,6 +199,7 @@ bool trace_options_parse(TraceOptions *options, int argc, char **argv, GError **
         {"attach-method", required_argument, NULL, OPTION_ATTACH_METHOD},
         {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
         CHECK_OPTIONS,
+        {"best-effort", no_argument, NULL, OPTION_BEST_EFFORT},
         {"follow", no_argument, NULL, OPTION_FOLLOW},
         {"no-holds", no_argument, NULL, OPTION_NO_HOLDS},
         {"no-source", no_argument, NULL, OPTION_NO_SOURCE},

@@ -20,6 +20,7 @@ typedef struct trace_options {
     int64_t max_pause_ns;
     uint32_t ring_bytes;
     enum attach_method method;
+    bool best_effort;
     bool follow;
     bool no_holds;
     bool no_source;

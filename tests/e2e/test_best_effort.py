@@ -1,0 +1,57 @@
+"""--best-effort runs the job on a node that cannot trace."""
+
+import signal
+import socket
+
+import pytest
+
+from support.site import ALICE, OUTSIDER
+from support.tree import MEMTRACE, program
+
+BEST_EFFORT = ["--best-effort"]
+JOB = ["sh", "-c", "tr a-z A-Z; grep TracerPid /proc/self/status; exit 42"]
+WITHOUT_BTF = ["unshare", "--mount", "sh", "-c",
+               'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh"]
+
+
+def assert_runs_untraced(memtrace, cause):
+    memtrace.write("input\n")
+    assert memtrace.finish(42).stdout == "INPUT\nTracerPid:\t0\n"
+    [message] = memtrace.stderr.splitlines()
+    assert f"running sh untraced on {socket.gethostname()}" in message and cause in message
+
+
+def test_without_privilege_the_job_runs_and_says_so(site):
+    assert_runs_untraced(site.launch(OUTSIDER, *JOB, options=BEST_EFFORT), "no privilege")
+    assert not list(site.home(OUTSIDER).iterdir())
+
+
+@pytest.mark.parametrize("cause, options, launch", [
+    ("BTF", [], {"under": WITHOUT_BTF}),
+    ("/nowhere/broker", [], {"env": {"MEMTRACE_BROKER": "/nowhere/broker"}}),
+    ("missing/out", ["-o", "missing/out.memtrace"], {})], ids=["kernel", "broker", "output"])
+def test_so_it_does_whatever_else_the_node_lacks(tracer, cause, options, launch):
+    assert_runs_untraced(tracer.launch(*JOB, options=BEST_EFFORT + options, **launch), cause)
+    assert not list(tracer.directory.iterdir())
+
+
+def test_an_untraced_job_gets_memtraces_signals(site):
+    memtrace = site.launch(OUTSIDER, site.program("conduct"), "report_signals", options=BEST_EFFORT)
+    memtrace.await_ready().signal(signal.SIGTERM)
+    assert memtrace.read_line() == str(signal.SIGTERM.value)
+    memtrace.finish()
+
+
+def test_a_missing_command_is_still_127(site):
+    memtrace = site.launch(OUTSIDER, "/no/such/command", options=BEST_EFFORT).finish(127)
+    assert "not found" in memtrace.stderr
+
+
+def test_a_node_that_can_trace_does(site):
+    site.launch(ALICE, site.provide(program("heap")), "peak", options=BEST_EFFORT).finish()
+    assert site.profile(ALICE).process.totals() == (4, 60000, 59999)
+
+
+@pytest.mark.parametrize("words", [["-p", "1"], ["--duration", "soon", "--", "echo", "started"]])
+def test_wrong_usage_is_still_an_error(tracer, words):
+    assert tracer.spawn(MEMTRACE, *BEST_EFFORT, *words).finish(125).stdout == ""
