@@ -14,6 +14,7 @@ int command_top(int argc, char **argv);
 int command_snapshot(int argc, char **argv);
 int command_merge(int argc, char **argv);
 int command_diff(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_symbolize(int argc, char **argv);
 
 /* A line for each command that has a name, for --help and for g_free(). */

@@ -16,6 +16,7 @@ static const struct command {
     {"merge", command_merge, "make one profile of many"},
     {"diff", command_diff, "show what grew and shrank between two runs"},
     {"symbolize", command_symbolize, "add names to a profile of stripped programs"},
+    {"doctor", command_doctor, "say what works on this host, and how to mend what does not"},
 };
 
 char *commands_describe(void)
