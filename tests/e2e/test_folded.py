@@ -72,3 +72,12 @@ def test_a_hostile_name_stays_one_frame(path):
                     b"<a;\"b\n</script>\x1b\xff 7")
     # flamegraph.pl itself turns angle brackets into round ones.
     assert frames(profile.save()) == [(r'(a\x3b"b\n(/script)\x1b\xff\x207', MIB), ("all", MIB)]
+
+
+def test_leaks_say_when_they_are_a_lower_bound_or_were_not_judged(path, tmp_path):
+    one_process(path, heap=dict(lower_bound="old memory")).save()
+    assert ("[at least]", MIB) in frames("--leaks", path) and "least" not in str(folded(path))
+    unjudged = one_process(tmp_path / "unjudged", {"main": dict(live_bytes=KIB)},
+                           dict(no_verdict="it was not held")).save()
+    caveat, line = folded("--leaks", unjudged)
+    assert "it was not held" in caveat and line == f"[still allocated];main {KIB}"

@@ -126,3 +126,10 @@ def test_without_graphviz_the_error_says_what_to_do_and_leaves_no_file(path):
                             env={"PATH": str(path.parent)}, capture_output=True, text=True)
     assert result.returncode == 1 and "install Graphviz" in result.stderr
     assert not drawing.exists()
+
+
+def test_the_legend_has_a_lower_bound_and_a_samplings_error(path, tmp_path):
+    legend = Graph("--leaks", one_process(path, heap=dict(lower_bound="old memory")).save()).legend
+    assert "leaked: at least 1.0 MiB" in legend and "1.0 MiB is suppressed" in legend
+    sampled = one_process(tmp_path / "sampled", heap=dict(estimated=True, peak_error_bytes=KIB))
+    assert "about 10.0 MiB, give or take 1.0 KiB" in Graph(sampled.save()).legend

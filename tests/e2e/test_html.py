@@ -134,6 +134,39 @@ def test_the_leak_table_tells_leaks_from_the_rest(show, path):
     assert "suppressed by tiny" in page.press("#leaks", "Suppressed").rows("#leaks")[0][2]
 
 
+def test_a_lower_bound_is_marked_wherever_the_leak_shows(show, path):
+    page = show(one_process(path, heap=dict(lower_bound="old memory")).save(), "--leaks")
+    assert "≥ 1.0 MiB" in page.text(".tiles") and page.rows("#leaks")[0][0] == "≥ 1.0 MiB"
+    assert frames(page)[0][0] == "all: ≥ 1.0 MiB"
+
+
+def test_a_sampled_path_has_its_error_and_hidden_figures_are_unknown(show, path):
+    site = dict(peak_bytes=MIB, peak_error_bytes=64 * KIB, allocations=9, resizes=8)
+    page = show(one_process(path, {"main;grow": site},
+                            dict(estimated=True, peak_error_bytes=64 * KIB)).save())
+    [[held, _, _, allocations]] = page.rows("#memory")
+    assert (held.split("\n"), allocations) == (["~1.0 MiB", "± 64.0 KiB"], "~9")
+    assert page.rows("#allocations")[0][3:] == ["unknown", "unknown"]
+
+
+def test_trends_ages_and_indirect_leaks_are_told(show, path):
+    page = show(one_process(path, {
+        "main;link": dict(live_bytes=KIB, lost_bytes=KIB, indirect_bytes=KIB),
+        "main;cache": dict(live_bytes=MIB, trend="levelled", oldest_age_ns=2 * 10**9)}).save())
+    assert "all lost indirectly" in page.rows("#leaks")[0][2]
+    _, _, call_path, age, _ = page.press("#leaks", "Still reachable").rows("#leaks")[0]
+    assert "grew and then stopped" in call_path and age == "2.00 s"
+
+
+def test_what_mpi_allocates_inside_is_one_path_for_each_call(show, path):
+    profile = one_process(path, {f"main;MPI_Init;{inner}": dict(peak_bytes=MIB, allocations=1)
+                                 for inner in ("a", "b;c", "PMPI_Send;d")})
+    profile.execute("UPDATE location SET file = NULL, line = NULL WHERE function != 'main'")
+    page = show(profile.save())
+    [[held, _, call_path, _]] = page.rows("#memory")
+    assert held == "3.0 MiB" and call_path.startswith("MPI_Init") and ("c", 33) in frames(page)
+
+
 def test_without_a_scan_nothing_is_called_a_leak_or_zero(show, path):
     sites = {"main;keep": dict(peak_bytes=MIB, live_bytes=MIB, allocations=1)}
     page = show(one_process(path, sites, dict(no_verdict="it was not held")).save())

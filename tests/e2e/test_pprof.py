@@ -96,3 +96,17 @@ def test_a_profile_without_a_heap_is_refused(path):
     result = subprocess.run([MEMTRACE, "report", "--format", "pprof", profile.save()],
                             capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (1, "") and "not traced" in result.stderr
+
+
+def test_labels_tell_keepers_and_trends_and_a_comment_the_lower_bound(path):
+    cache = {"main;cache": dict(live_bytes=KIB, trend="growing", temporary_allocations=9)}
+    one_process(path, SITES | cache, dict(lower_bound="old memory", temporary_allocations=9)).save()
+    assert top(path, "-inuse_space", "-tagfocus=keeper=suppressed") == {"tiny": MIB}
+    assert top(path, "-inuse_space", "-tagfocus=trend=growing") == {"cache": KIB}
+    assert top(path, "-sample_index=temporary_objects") == {"cache": 9}
+    said = pprof(path, "-top")
+    assert "lower bound: what old memory points to" in said and "1.0 MiB is suppressed" in said
+
+
+def test_temporaries_that_sampling_hides_are_no_sample_type(path):
+    assert "temporary_objects" not in pprof(one_process(path).save(), "-raw")

@@ -7,8 +7,9 @@ import subprocess
 import pytest
 
 from support.files import HOSTILE, as_rank, edited, memtrace, query, record, with_hostile_text
+from support.invented import SITES, everything, one_process
 from support.profile import Profile
-from support.tree import TOP, marked_line, mpirun, program
+from support.tree import KIB, MIB, TOP, marked_line, mpirun, program
 
 PAGE = (TOP / "docs/queries.md").read_text()
 QUERIES = dict(re.findall(r"### (.*)\n\n```sql\n([^`]*)```", PAGE))
@@ -40,7 +41,7 @@ def ranks(tmp_path_factory):
 def test_the_views_have_the_documented_columns(job):
     documented = re.findall(r"^\| `(\w+)` \|[^|`]*\| (`\w+`(?:, `\w+`)*) \|$",
                             PAGE.split("## Metrics")[0], re.MULTILINE)
-    assert len(documented) == 7
+    assert len(documented) == 9
     for view, columns in documented:
         assert [row[1] for row in query(job, f"PRAGMA table_info({view})")] == re.findall(
             r"\w+", columns)
@@ -48,7 +49,7 @@ def test_the_views_have_the_documented_columns(job):
 
 @pytest.mark.parametrize("title", QUERIES)
 def test_every_query_runs_on_a_real_job(ranks, title):
-    assert answer(ranks, title) or title.startswith(("Figures", "Whether"))
+    assert answer(ranks, title) or title.startswith(("Figures", "Whether", "What"))
 
 
 def test_queries_on_the_heap_have_the_programs_figures(job):
@@ -89,6 +90,31 @@ def test_estimates_are_marked(job, tmp_path):
     assert "peak_bytes" not in dict(answer(job, "Figures that are not exact"))
     estimated = edited(job, tmp_path / "job", "UPDATE heap SET estimated = 1")
     assert dict(answer(estimated, "Figures that are not exact"))["peak_bytes"] == 6
+
+
+def test_only_the_programs_own_lost_bytes_are_leaks(tmp_path):
+    cache = {"main;cache": dict(live_bytes=KIB, trend="growing", growth_bytes_per_minute=60)}
+    raw = one_process(tmp_path / "raw", SITES | cache, dict(lower_bound="old memory")).save()
+    path = tmp_path / "whole"
+    memtrace("merge", "-o", path, raw)
+    assert answer(path, "What leaked") == [("remember < solve < main", MIB, 400, None, 1)]
+    assert answer(path, "What kept growing") == [("cache < main", 60, KIB)]
+    assert query(path, "SELECT lost_bytes FROM processes") == [(MIB,)]
+    assert query(path, "SELECT value, estimated FROM data WHERE metric = 'lost_bytes' AND value"
+                 ) == [(MIB, 1)]
+    assert "old memory" in answer(path, "What the figures lack")[0][0]
+
+
+def test_the_page_lists_every_metric(tmp_path):
+    profile = everything(tmp_path / "raw")
+    profile.execute("UPDATE heap_site SET (allocated_bytes, unknown_bytes, growth_bytes_per_minute,"
+                    "resizes) = (1, 1, 1, 1)")
+    profile.execute("UPDATE pages_site SET touched_bytes = 1")
+    profile.add("pages_untouched", process_id=1, stack_id=1, untouched_bytes=1)
+    memtrace("merge", "-o", tmp_path / "whole", profile.save())
+    cells = re.findall(r"(?m)^\| ([^|]*) \| (?:yes|no) ", PAGE)
+    assert {name for name, in query(tmp_path / "whole", "SELECT metric FROM data")} == set(
+        re.findall(r"\w+", " ".join(cells)))
 
 
 def test_text_is_kept_byte_for_byte(job, tmp_path):

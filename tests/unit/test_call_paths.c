@@ -131,7 +131,7 @@ static void test_a_deep_stack_is_in_the_path_that_all_its_frames_give(G_GNUC_UNU
         const struct call_path *path = list->paths->pdata[i];
         for (size_t j = 0; j < path->members->len; j++) {
             const struct profile_site *site = path->members->pdata[j];
-            g_autoptr(GArray) whole = steps_from_stack(site->stack, "/bin/app", 4, list->names);
+            g_autoptr(GArray) whole = steps_outside_mpi(site->stack, "/bin/app", 4, list->names);
             assert_int_equal(whole->len, path->steps->len);
             for (size_t k = 0; k < whole->len; k++)
                 assert_int_equal(g_array_index(whole, struct step, k).hash,

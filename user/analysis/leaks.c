@@ -53,6 +53,13 @@ struct path_fate leaks_fate(const struct call_path *path)
     return fate;
 }
 
+int64_t leaks_error(const struct path_fate *fate, enum moment moment)
+{
+    if (moment == AT_HEAP_PEAK)
+        return fate->peak_error_bytes;
+    return moment >= AT_END && moment <= BY_GROWTH ? fate->live_error_bytes : 0;
+}
+
 GArray *leaks_site_series(const struct profile_heap *heap, const struct profile_site *site)
 {
     GArray *series = g_array_new(false, false, sizeof(struct profile_point));

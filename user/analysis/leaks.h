@@ -23,5 +23,8 @@ struct path_fate {
 
 struct path_fate leaks_fate(const struct call_path *path);
 
+/* The standard error of what the path held at the moment; 0 where there is none to give. */
+int64_t leaks_error(const struct path_fate *fate, enum moment moment);
+
 /* What the site held over time, as struct profile_point. Empty if that was not kept. */
 GArray *leaks_site_series(const struct profile_heap *heap, const struct profile_site *site);

@@ -77,7 +77,7 @@ static struct call_path *find_quickly(struct call_paths *result, GHashTable *kno
     if (held.stack->frames->len < 2 * inner.len)
         return NULL;
     g_autoptr(GArray) steps =
-        steps_from_stack(&(struct profile_stack){&inner, true}, executable, depth, result->names);
+        steps_outside_mpi(&(struct profile_stack){&inner, true}, executable, depth, result->names);
     struct call_path key = {.steps = steps, .kind = kind, .label = held.label};
     return are_settled(steps, depth) ? g_hash_table_lookup(known, &key) : NULL;
 }
@@ -86,7 +86,7 @@ static struct call_path *find_or_add(struct call_paths *result, GHashTable *know
                                      struct stack_bytes held, enum site_kind kind,
                                      const char *executable, size_t depth)
 {
-    g_autoptr(GArray) steps = steps_from_stack(held.stack, executable, depth, result->names);
+    g_autoptr(GArray) steps = steps_outside_mpi(held.stack, executable, depth, result->names);
     struct call_path key = {.steps = steps, .kind = kind, .label = held.label};
     struct call_path *path = g_hash_table_lookup(known, &key);
     if (!path) {

@@ -202,16 +202,31 @@ GArray *steps_whole(const struct profile_stack *stack, const char *executable, G
     return steps;
 }
 
-GArray *steps_from_stack(const struct profile_stack *stack, const char *executable, size_t depth,
-                         GHashTable *names)
+static GArray *shorten(GArray *steps, size_t depth)
 {
-    GArray *steps = steps_whole(stack, executable, names);
     drop_plumbing(steps);
     collapse_recursion(steps);
     if (steps->len > depth)
         collapse_nameless(steps);
     limit_depth(steps, depth);
     return steps;
+}
+
+GArray *steps_from_stack(const struct profile_stack *stack, const char *executable, size_t depth,
+                         GHashTable *names)
+{
+    return shorten(steps_whole(stack, executable, names), depth);
+}
+
+GArray *steps_outside_mpi(const struct profile_stack *stack, const char *executable, size_t depth,
+                          GHashTable *names)
+{
+    GArray *steps = steps_whole(stack, executable, names);
+    size_t entry = 0;
+    for (size_t i = 0; i < steps->len && !step_at(steps, i)->own; i++)
+        if (step_at(steps, i)->role == ROLE_MPI)
+            entry = i;
+    return shorten(g_array_remove_range(steps, 0, entry), depth);
 }
 
 static int merit(const struct step *step)

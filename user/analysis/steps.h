@@ -24,6 +24,10 @@ GHashTable *step_names_new(void);
 GArray *steps_from_stack(const struct profile_stack *stack, const char *executable, size_t depth,
                          GHashTable *names);
 
+/* The same, but from the MPI routine outward: MPI_Init alone allocates from thousands of stacks. */
+GArray *steps_outside_mpi(const struct profile_stack *stack, const char *executable, size_t depth,
+                          GHashTable *names);
+
 /* Every struct step up to main() or a thread's function, with recursion and plumbing. */
 GArray *steps_whole(const struct profile_stack *stack, const char *executable, GHashTable *names);
 

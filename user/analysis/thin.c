@@ -83,9 +83,9 @@ static void add_site(struct profile_site *sum, const struct profile_site *site)
     add_optional(&sum->lost_blocks, site->lost_blocks);
     add_optional(&sum->indirect_bytes, site->indirect_bytes);
     accumulate(&sum->growth_bytes_per_minute, site->growth_bytes_per_minute);
-    accumulate(&sum->temporary_allocations, site->temporary_allocations);
+    add_optional(&sum->temporary_allocations, site->temporary_allocations);
     accumulate(&sum->resizes, site->resizes);
-    accumulate(&sum->moved_bytes, site->moved_bytes);
+    add_optional(&sum->moved_bytes, site->moved_bytes);
     add_error(&sum->peak_error_bytes, site->peak_error_bytes);
     add_error(&sum->live_error_bytes, site->live_error_bytes);
     sum->longest_chain = MAX(sum->longest_chain, site->longest_chain);

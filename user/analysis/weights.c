@@ -9,6 +9,8 @@ bool measure_is_known(const struct profile_process *process, enum measure measur
         return process->pages;
     if (measure == MEASURE_MPI_TIME)
         return process->mpi && process->mpi->sites->len > 0;
+    if (process->heap && measure == MEASURE_TEMPORARIES)
+        return process->heap->temporary_allocations != PROFILE_UNKNOWN;
     return process->heap &&
            (measure != MEASURE_LOST || process->heap->lost_bytes != PROFILE_UNKNOWN);
 }
@@ -29,6 +31,18 @@ bool measure_is_estimated(const struct profile_process *process, enum measure me
     if (measure == MEASURE_MPI_TIME)
         return process->mpi->estimated;
     return measure == MEASURE_TOUCHED || process->heap->estimated;
+}
+
+bool measure_is_lower_bound(const struct profile_process *process, enum measure measure)
+{
+    return measure == MEASURE_LOST && process->heap && process->heap->lower_bound;
+}
+
+int64_t measure_error(const struct profile_process *process, enum measure measure)
+{
+    if (process->heap && measure == MEASURE_HEAP_PEAK)
+        return process->heap->peak_error_bytes;
+    return process->heap && measure == MEASURE_LIVE ? process->heap->live_error_bytes : 0;
 }
 
 const char *measure_name(enum measure measure)

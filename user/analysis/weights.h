@@ -32,6 +32,10 @@ bool measure_is_known(const struct profile_process *process, enum measure measur
 enum measure measure_at(const struct profile_process *process, enum moment moment);
 
 bool measure_is_estimated(const struct profile_process *process, enum measure measure);
+/* Whether the true total may be larger, though each byte of it is sure. */
+bool measure_is_lower_bound(const struct profile_process *process, enum measure measure);
+/* The standard error of the total, from sampling; 0 where there is none or it is not known. */
+int64_t measure_error(const struct profile_process *process, enum measure measure);
 
 /* "heap peak" */
 const char *measure_name(enum measure measure);

@@ -6,10 +6,9 @@
 EMBED(heap_schema, "user/profile/heap.sql");
 
 static const char *const kind_names[] = {"heap", "mmap", NULL};
-static const char *const keeper_names[] = {"program",   "mpi",        "loader",
-                                           "allocator", "suppressed", NULL};
-static const char *const trend_names[] = {"none",     "set_up",  "sawtooth",
-                                          "levelled", "growing", NULL};
+const char *const site_keeper_names[] = {"program",   "mpi",        "loader",
+                                         "allocator", "suppressed", NULL};
+const char *const site_trend_names[] = {"none", "set_up", "sawtooth", "levelled", "growing", NULL};
 
 static const struct column heap_site_columns[] = {
     COLUMN(struct profile_site, kind, COLUMN_CHOICE, .choices = kind_names),
@@ -24,9 +23,9 @@ static const struct column heap_site_columns[] = {
     COLUMN(struct profile_site, lost_bytes, COLUMN_NUMBER, .optional = true),
     COLUMN(struct profile_site, lost_blocks, COLUMN_NUMBER, .optional = true),
     COLUMN(struct profile_site, indirect_bytes, COLUMN_NUMBER, .optional = true),
-    COLUMN(struct profile_site, keeper, COLUMN_CHOICE, .choices = keeper_names),
+    COLUMN(struct profile_site, keeper, COLUMN_CHOICE, .choices = site_keeper_names),
     COLUMN(struct profile_site, suppression, COLUMN_TEXT, .optional = true),
-    COLUMN(struct profile_site, trend, COLUMN_CHOICE, .choices = trend_names),
+    COLUMN(struct profile_site, trend, COLUMN_CHOICE, .choices = site_trend_names),
     COLUMN(struct profile_site, growth_bytes_per_minute, COLUMN_NUMBER),
     COLUMN(struct profile_site, oldest_age_ns, COLUMN_NUMBER, .optional = true),
     COLUMN(struct profile_site, mean_age_ns, COLUMN_NUMBER, .optional = true),

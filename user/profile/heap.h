@@ -133,5 +133,8 @@ struct profile_heap *profile_add_heap(struct profile_process *process);
 /* NULL for an index that a damaged file has out of range. */
 const struct profile_site *heap_site_at(const struct profile_heap *heap, int64_t index);
 
+/* By enum site_keeper and enum site_trend, ending in NULL. */
+extern const char *const site_keeper_names[], *const site_trend_names[];
+
 /* See profile/table.h. */
 extern const struct table heap_table, heap_site_table, heap_size_table;

@@ -3,11 +3,23 @@
 CREATE VIEW processes AS
 SELECT process.id, host, pid, rank AS mpi_rank, process.command, executable, exit_status,
        heap.peak_bytes, resident.peak_bytes AS peak_rss_bytes, heap.live_bytes,
-       checkpoint = 'none' AND process.lost_records = 0 AS complete
+       CASE WHEN heap.lost_bytes NOTNULL THEN coalesce(own.lost_bytes, 0) END AS lost_bytes,
+       heap.estimated, checkpoint = 'none' AND process.lost_records = 0 AS complete
 FROM process
 JOIN run ON run.id = run_id
 JOIN resident ON resident.process_id = process.id
-LEFT JOIN heap ON heap.process_id = process.id;
+LEFT JOIN heap ON heap.process_id = process.id
+LEFT JOIN (SELECT process_id, sum(lost_bytes) AS lost_bytes FROM heap_site
+           WHERE keeper = 'program' GROUP BY process_id) AS own ON own.process_id = process.id;
+
+CREATE VIEW notes AS
+SELECT process.id AS process_id, text FROM run_note JOIN process USING (run_id)
+UNION ALL SELECT process_id, text FROM process_note
+UNION ALL SELECT process_id, 'There is no leak verdict: ' || no_verdict || '.'
+          FROM heap WHERE no_verdict NOTNULL
+UNION ALL SELECT process_id, 'Lost bytes are a lower bound: what ' || lower_bound
+                             || ' points to counts as reachable.'
+          FROM heap WHERE lower_bound NOTNULL;
 
 CREATE VIEW threads AS
 SELECT thread.id, process_id, host, pid, tid AS posix_tid, rank AS mpi_rank, process.command, name
@@ -42,6 +54,13 @@ LEFT JOIN frame ON frame.id = json_extract(frame_ids, '$[0]')
 LEFT JOIN object ON object.id = object_id
 LEFT JOIN location ON location.id = (SELECT min(id) FROM location WHERE frame_id = frame.id);
 
+CREATE VIEW leaks AS
+SELECT process_id, stack_id, keeper, suppression, site.live_bytes, site.live_blocks,
+       site.lost_bytes, lost_blocks, indirect_bytes, trend, growth_bytes_per_minute, oldest_age_ns,
+       site.live_error_bytes, estimated, lower_bound NOTNULL AS lower_bound
+FROM heap_site AS site JOIN heap USING (process_id)
+WHERE kind = 'heap' AND (site.live_bytes > 0 OR trend = 'growing');
+
 -- Each source's rows are crossed with the names of its metrics, so that it is read once.
 CREATE VIEW data AS
 WITH first_site AS (SELECT process_id, min(id) AS id FROM heap_site GROUP BY process_id),
@@ -60,18 +79,26 @@ figure (process_id, tid, stack_id, detail, metric, value, estimated) AS (
     UNION ALL
     SELECT process_id, NULL, stack_id, kind, metric.value,
            CASE metric.key WHEN 0 THEN site.peak_bytes WHEN 1 THEN rss_peak_bytes
-               WHEN 2 THEN site.live_bytes WHEN 3 THEN site.live_blocks WHEN 4 THEN site.lost_bytes
+               WHEN 2 THEN site.live_bytes WHEN 3 THEN site.live_blocks
+               WHEN 4 THEN iif(kind = 'heap' AND keeper = 'program' AND site.live_bytes,
+                               site.lost_bytes, 0)
                WHEN 5 THEN site.unknown_bytes WHEN 6 THEN growth_bytes_per_minute
-               WHEN 7 THEN site.temporary_allocations ELSE resizes END,
-           estimated
+               WHEN 7 THEN iif(kind = 'heap', site.temporary_allocations, 0)
+               WHEN 8 THEN resizes ELSE iif(resizes, moved_bytes, 0) END,
+           estimated OR (metric.key = 4 AND lower_bound NOTNULL)
     FROM heap_site AS site JOIN heap USING (process_id)
     CROSS JOIN json_each('["peak_bytes", "rss_peak_bytes", "live_bytes", "live_blocks",
         "lost_bytes", "unknown_bytes", "growth_bytes_per_minute", "temporary_allocations",
-        "resizes"]') AS metric
+        "resizes", "moved_bytes"]') AS metric
     UNION ALL
     SELECT process_id, NULL, stack_id, kind, metric.value,
-           CASE metric.key WHEN 0 THEN faulted_bytes ELSE touched_bytes END, 1
-    FROM pages_site CROSS JOIN json_each('["faulted_bytes", "touched_bytes"]') AS metric
+           CASE metric.key WHEN 0 THEN faulted_bytes WHEN 1 THEN rss_peak_bytes
+               ELSE touched_bytes END, 1
+    FROM pages_site
+    CROSS JOIN json_each('["faulted_bytes", "touched_peak_bytes", "touched_bytes"]') AS metric
+    UNION ALL
+    SELECT process_id, NULL, stack_id, 'heap', 'untouched_bytes', untouched_bytes, 1
+    FROM pages_untouched
     UNION ALL
     SELECT process_id, NULL, stack_id, routine, metric.value,
            CASE metric.key WHEN 0 THEN calls WHEN 1 THEN bytes ELSE time_ns END, estimated

@@ -33,6 +33,8 @@ static void add_roots(GString *line, struct page *page, const struct job *job,
     enum measure measure = measure_at(process, options->moment);
     if (measure_is_estimated(process, measure))
         add_frame(line, "[estimated]");
+    if (measure_is_lower_bound(process, measure))
+        add_frame(line, "[at least]");
     if (process->origin == ORIGIN_ATTACH)
         add_frame(line, "[since the attach]");
     if (measure == MEASURE_LIVE || measure == MEASURE_TOUCHED)
@@ -88,7 +90,7 @@ static void write_process(FILE *out, const struct job *job, const struct profile
 
 void report_folded(FILE *out, const struct job *job, const struct report_options *options)
 {
-    g_autoptr(GPtrArray) caveats = sentences_new(job, options, SENTENCES_CAVEATS);
+    g_autoptr(GPtrArray) caveats = sentences_on_weights(job, options);
     for (size_t i = 0; i < caveats->len; i++) {
         g_autoptr(GString) line = g_string_new("[caveat]");
         add_frame(line, caveats->pdata[i]);

@@ -37,10 +37,16 @@ static void describe_graph(struct page *page, const struct profile_process *proc
     if (measure_is_known(process, measure))
         page_flow(page, 0, STYLE_PLAIN, ", %s%s: %s%s",
                   measure == MEASURE_RSS_PEAK ? "allocated or mapped at the " : "",
-                  measure_name(measure), measure_is_estimated(process, measure) ? "about " : "",
+                  measure_name(measure),
+                  measure_is_estimated(process, measure)     ? "about "
+                  : measure_is_lower_bound(process, measure) ? "at least "
+                                                             : "",
                   units_bytes(graph->total).text);
     else
         page_flow(page, 0, STYLE_PLAIN, ": the heap was not traced");
+    if (measure_error(process, measure) > 0)
+        page_flow(page, 0, STYLE_PLAIN, ", give or take %s",
+                  units_bytes(measure_error(process, measure)).text);
     page_end_line(page);
     if (graph->omitted_nodes || graph->omitted_edges)
         page_flow(page, 0, STYLE_PLAIN,
@@ -61,7 +67,7 @@ static void put_legend(FILE *out, const struct job *job, const struct report_opt
         describe_graph(page, process, measure_at(process, options->moment), graph);
     else
         page_put(page, STYLE_PLAIN, "memtrace: no process was traced");
-    g_autoptr(GPtrArray) caveats = sentences_new(job, options, SENTENCES_CAVEATS);
+    g_autoptr(GPtrArray) caveats = sentences_on_weights(job, options);
     for (size_t i = 0; i < caveats->len; i++) {
         page_end_line(page);
         page_flow(page, 0, STYLE_PLAIN, "%s", (const char *)caveats->pdata[i]);

@@ -3,6 +3,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/groups.h"
+#include "analysis/leaks.h"
 #include "analysis/matrix.h"
 #include "analysis/routines.h"
 #include "analysis/shortage.h"
@@ -98,6 +99,7 @@ static void write_tree(struct html *html, const struct profile_process *process,
             continue;
         json_open_object(json, measure_name(measure));
         json_flag(json, "estimated", measure_is_estimated(process, measure));
+        json_flag(json, "at_least", measure_is_lower_bound(process, measure));
         json_open_array(json, "values");
         for (size_t i = 0; i < tree->nodes->len; i++)
             json_number(json, NULL, nodes[i]->own[measure]);
@@ -143,6 +145,7 @@ static void write_row(struct html *html, const struct profile_process *process)
         json_number(json, "heap_bytes", process->heap->peak_bytes);
         json_number(json, "live_bytes", process->heap->live_bytes);
         json_number(json, "allocations", process->heap->allocations);
+        json_flag(json, "lost_at_least", measure_is_lower_bound(process, MEASURE_LOST));
     }
     if (measure_is_known(process, MEASURE_LOST))
         json_number(json, "lost_bytes", sites_total(process->heap, LOST_AT_END).heap_bytes);
@@ -178,6 +181,8 @@ static GHashTable *choose_detailed(const struct job *job, enum moment moment)
     g_hash_table_add(chosen, (void *)job->focus);
     for (enum moment by = AT_HEAP_PEAK; by <= AT_END; by++)
         g_hash_table_add(chosen, (void *)processes_largest(principal, by));
+    g_hash_table_add(chosen, (void *)leaks_worst(principal, LOST_AT_END));
+    g_hash_table_add(chosen, (void *)leaks_worst(principal, BY_GROWTH));
     g_hash_table_add(chosen, (void *)most_sharing(principal));
     g_hash_table_remove(chosen, NULL);
     g_autoptr(GPtrArray) groups = groups_find(job, moment, DETAILED_PROCESSES);

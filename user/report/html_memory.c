@@ -1,7 +1,6 @@
 /* The page's figures on one process's heap and pages. */
-#include "analysis/arithmetic.h"
+#include "analysis/leaks.h"
 #include "analysis/page_sites.h"
-#include "analysis/paths.h"
 #include "report/html_data.h"
 
 #define DEFAULT_PATHS 50
@@ -34,45 +33,28 @@ static void open_path(struct html *html, const struct call_path *path)
     html_steps(html, path->steps);
 }
 
-static void write_site_series(struct html *html, const struct profile_heap *heap,
-                              const struct profile_site *site)
-{
-    g_autoptr(GArray) series = g_array_new(false, false, sizeof(struct profile_point));
-    for (size_t i = 0; i < heap->site_points->len; i++) {
-        const struct profile_site_point *point =
-            &g_array_index(heap->site_points, struct profile_site_point, i);
-        if (heap_site_at(heap, point->site) == site)
-            g_array_append_vals(
-                series, &(struct profile_point){point->time_ns, point->highest, point->last}, 1);
-    }
-    html_series(html, "series", series);
-}
-
 /* What one stack can tell, such as a trend, is told of the path's largest. */
 static void write_path(struct html *html, const struct profile_heap *heap,
                        const struct call_path *path, enum moment moment)
 {
     yajl_gen json = html->json;
-    const struct profile_site *largest = path->members->pdata[0];
-    struct profile_site sum = {0};
-    for (size_t i = 0; i < path->members->len; i++) {
-        const struct profile_site *site = path->members->pdata[i];
-        accumulate(&sum.live_bytes, site->live_bytes);
-        accumulate(&sum.lost_blocks, MAX(site->lost_blocks, 0));
-        accumulate(&sum.indirect_bytes, MAX(site->indirect_bytes, 0));
-        accumulate(&sum.moved_bytes, site->moved_bytes);
-    }
+    struct path_fate fate = leaks_fate(path);
     open_path(html, path);
+    json_number(json, "error", leaks_error(&fate, moment));
     json_number(json, "allocations", path->allocations);
-    json_number(json, "live_bytes", sum.live_bytes);
+    json_number(json, "live_bytes", fate.live_bytes);
     json_number(json, "live_blocks", path->live_blocks);
-    json_number(json, "lost_blocks", sum.lost_blocks);
-    json_number(json, "indirect_bytes", sum.indirect_bytes);
-    json_number(json, "moved_bytes", sum.moved_bytes);
-    json_flag(json, "growing", largest->trend == TREND_GROWING);
-    html_text(html, "suppression", largest->suppression);
-    if (moment == BY_GROWTH || moment == LOST_AT_END)
-        write_site_series(html, heap, largest);
+    json_optional(json, "lost_blocks", fate.lost_blocks);
+    json_optional(json, "indirect_bytes", moment == LOST_AT_END ? fate.indirect_bytes : 0);
+    json_optional(json, "oldest_age_ns", fate.oldest_age_ns);
+    json_optional(json, "moved_bytes", fate.moved_bytes);
+    json_optional(json, "longest_chain", fate.longest_chain);
+    json_text(json, "trend", site_trend_names[fate.trend]);
+    html_text(html, "suppression", fate.suppression);
+    if (moment == BY_GROWTH || moment == LOST_AT_END || moment == REACHABLE_AT_END) {
+        g_autoptr(GArray) series = leaks_site_series(heap, path->members->pdata[0]);
+        html_series(html, "series", series);
+    }
     json_close_object(json);
 }
 

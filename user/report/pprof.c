@@ -25,6 +25,7 @@ enum type {
     TYPE_HEAP_PEAK,
     TYPE_RSS_PEAK,
     TYPE_LOST,
+    TYPE_TEMPORARIES,
     TYPE_TOUCHED,
     TYPE_COUNT,
 };
@@ -42,6 +43,7 @@ static const struct sample_type {
     [TYPE_HEAP_PEAK] = {"peak_space", "bytes", MEASURE_HEAP_PEAK},
     [TYPE_RSS_PEAK] = {"rss_peak_space", "bytes", MEASURE_RSS_PEAK},
     [TYPE_LOST] = {"lost_space", "bytes", MEASURE_LOST},
+    [TYPE_TEMPORARIES] = {"temporary_objects", "count", MEASURE_TEMPORARIES},
     [TYPE_TOUCHED] = {"touched_space", "bytes", MEASURE_TOUCHED},
 };
 
@@ -216,15 +218,22 @@ static void write_heap(struct writer *writer, const struct profile_process *proc
         const struct profile_site *site = &g_array_index(heap->sites, struct profile_site, i);
         const int64_t mapping[TYPE_COUNT] = {[TYPE_RSS_PEAK] = site->rss_peak_bytes};
         const int64_t block[TYPE_COUNT] = {
-            [TYPE_ALLOCATIONS] = site->allocations,      [TYPE_ALLOCATED] = site->allocated_bytes,
-            [TYPE_BLOCKS] = site->live_blocks,           [TYPE_LIVE] = site->live_bytes,
-            [TYPE_HEAP_PEAK] = site->peak_bytes,         [TYPE_RSS_PEAK] = site->rss_peak_bytes,
+            [TYPE_ALLOCATIONS] = site->allocations,
+            [TYPE_ALLOCATED] = site->allocated_bytes,
+            [TYPE_BLOCKS] = site->live_blocks,
+            [TYPE_LIVE] = site->live_bytes,
+            [TYPE_HEAP_PEAK] = site->peak_bytes,
+            [TYPE_RSS_PEAK] = site->rss_peak_bytes,
             [TYPE_LOST] = site_bytes(site, LOST_AT_END),
+            [TYPE_TEMPORARIES] = MAX(site->temporary_allocations, 0),
         };
-        if (site->kind == SITE_HEAP)
-            write_sample(writer, site->stack, block, of_blocks);
-        else
-            write_sample(writer, site->stack, mapping, of_mappings);
+        GPtrArray *labels = site->kind == SITE_HEAP ? of_blocks : of_mappings;
+        int shared = (int)labels->len;
+        add_label(writer, labels, "keeper", site_keeper_names[site->keeper]);
+        if (site->trend != TREND_NONE)
+            add_label(writer, labels, "trend", site_trend_names[site->trend]);
+        write_sample(writer, site->stack, site->kind == SITE_HEAP ? block : mapping, labels);
+        g_ptr_array_set_size(labels, shared);
     }
 }
 
@@ -273,7 +282,8 @@ static void write_header(struct writer *writer, const struct job *job,
         if (sample_types[i].measure == shown)
             header.default_sample_type = type.type;
     }
-    g_autoptr(GPtrArray) comments = sentences_new(job, options, SENTENCES_CAVEATS);
+    g_autoptr(GPtrArray) comments =
+        sentences_new(job, options, SENTENCES_CAVEATS | SENTENCES_VERDICTS);
     g_ptr_array_insert(comments, 0, g_strconcat("memtrace: ", words_command(first), NULL));
     for (size_t i = 0; i < comments->len; i++)
         WRITE(writer, comment, string_id(writer, comments->pdata[i]));
@@ -285,20 +295,23 @@ static void write_header(struct writer *writer, const struct job *job,
 }
 
 /*
- * pprof has no value for unknown, so lost bytes are there only if every heap that has blocks left
- * was scanned. Returns whether there is any type.
+ * pprof has no value for unknown, so lost bytes and temporaries are there only if they are known of
+ * every heap that could have any. Returns whether there is any type.
  */
 static bool choose_types(const struct job *job, bool *has_type)
 {
-    bool unscanned = false;
+    bool unscanned = false, sampled = false;
     for (size_t i = 0; i < job->principal->len; i++) {
         const struct profile_process *process = job->principal->pdata[i];
         for (enum type type = 0; type < TYPE_COUNT; type++)
             has_type[type] |= measure_is_known(process, sample_types[type].measure);
-        unscanned |=
-            process->heap && process->heap->live_bytes && !measure_is_known(process, MEASURE_LOST);
+        if (!process->heap)
+            continue;
+        unscanned |= process->heap->live_bytes && !measure_is_known(process, MEASURE_LOST);
+        sampled |= !measure_is_known(process, MEASURE_TEMPORARIES);
     }
     has_type[TYPE_LOST] &= !unscanned;
+    has_type[TYPE_TEMPORARIES] &= !sampled;
     return has_type[TYPE_LIVE] || has_type[TYPE_TOUCHED];
 }
 

@@ -14,6 +14,8 @@ static void write_sentences(const struct text *text, enum sentence_kinds kinds)
     page_end_line(text->page);
     if (kinds & SENTENCES_NOTES)
         text_notes(text, caveats);
+    if (kinds & SENTENCES_VERDICTS)
+        text_verdict_notes(text);
 }
 
 GPtrArray *sentences_new(const struct job *job, const struct report_options *options,
@@ -40,4 +42,10 @@ GPtrArray *sentences_new(const struct job *job, const struct report_options *opt
         if (*g_strstrip(*line))
             g_ptr_array_add(sentences, g_strdup(*line));
     return sentences;
+}
+
+GPtrArray *sentences_on_weights(const struct job *job, const struct report_options *options)
+{
+    return sentences_new(job, options,
+                         SENTENCES_CAVEATS | (options->moment == AT_END ? SENTENCES_VERDICTS : 0));
 }

@@ -31,6 +31,9 @@ void text_warnings(const struct text *text, const struct caveats *caveats);
 /* All other limits of the figures. These go last. */
 void text_notes(const struct text *text, const struct caveats *caveats);
 
+/* What a bare figure of lost bytes leaves unsaid. The text report has it in its sections. */
+void text_verdict_notes(const struct text *text);
+
 /* Every collector's finding, a line each. */
 void text_findings(const struct text *text);
 

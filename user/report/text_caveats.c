@@ -1,4 +1,5 @@
 /* The text on what went wrong, and on what the figures lack. */
+#include "analysis/arithmetic.h"
 #include "analysis/shortage.h"
 #include "report/chart.h"
 #include "report/text_mpi.h"
@@ -163,4 +164,47 @@ void text_notes(const struct text *text, const struct caveats *caveats)
     if (shown < count)
         write_note(page, page_format(page, "The full report has %s.",
                                      words_count(page, (int64_t)(count - shown), "more note")));
+}
+
+static const struct profile_heap *first_heap(const GPtrArray *processes)
+{
+    return ((const struct profile_process *)processes->pdata[0])->heap;
+}
+
+void text_verdict_notes(const struct text *text)
+{
+    struct page *page = text->page;
+    g_autoptr(GPtrArray) unjudged = g_ptr_array_new();
+    g_autoptr(GPtrArray) bounded = g_ptr_array_new();
+    int64_t kept = 0, suppressed = 0;
+    for (size_t i = 0; i < text->job->principal->len; i++) {
+        struct profile_process *process = text->job->principal->pdata[i];
+        const struct profile_heap *heap = process->heap;
+        if (heap && heap->no_verdict && heap->live_bytes)
+            g_ptr_array_add(unjudged, process);
+        if (!heap || heap->lost_bytes == PROFILE_UNKNOWN)
+            continue;
+        if (heap->lower_bound)
+            g_ptr_array_add(bounded, process);
+        accumulate(&kept, sites_total(heap, KEPT_BY_RUNTIME).heap_bytes);
+        accumulate(&suppressed, sites_total(heap, SUPPRESSED_AT_END).heap_bytes);
+    }
+    if (unjudged->len)
+        write_note(page, page_format(page, "There is no leak verdict for %s: %s.",
+                                     words_processes(page, unjudged, false),
+                                     first_heap(unjudged)->no_verdict));
+    if (bounded->len)
+        write_note(page, page_format(page,
+                                     "The lost bytes of %s are a lower bound: what %s points to "
+                                     "counts as reachable.",
+                                     words_processes(page, bounded, false),
+                                     first_heap(bounded)->lower_bound));
+    if (kept)
+        write_note(page, page_format(page,
+                                     "%s that the MPI library, the loader or the allocator kept "
+                                     "does not count as lost.",
+                                     units_bytes(kept).text));
+    if (suppressed)
+        write_note(page, page_format(page, "%s is suppressed, and does not count as lost.",
+                                     units_bytes(suppressed).text));
 }

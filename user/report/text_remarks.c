@@ -69,9 +69,7 @@ const char *text_remarks(const struct text *text, const struct call_path *path, 
     struct path_fate fate = leaks_fate(path);
     if (moment == BY_GROWTH)
         remark(remarks, "%s held at the end", units_bytes(fate.live_bytes).text);
-    int64_t error = moment == AT_HEAP_PEAK                    ? fate.peak_error_bytes
-                    : moment >= AT_END && moment <= BY_GROWTH ? fate.live_error_bytes
-                                                              : 0;
+    int64_t error = leaks_error(&fate, moment);
     if (error > 0)
         remark(remarks, "give or take %s", units_bytes(error).text);
     if (text->length == LENGTH_FULL && path->members->len)

@@ -201,8 +201,8 @@ function flameSection(process) {
     const [quantity, text] = MEASURES[measure];
     fill(meaning, text, inverted ? " Callers stand below what they call."
       : " Each function stands above those that it calls, as wide as its share.");
-    graph.load(buildFrames(tree, measure, inverted),
-      roughly(quantity.show, tree.measures[measure].estimated));
+    const { estimated, at_least } = tree.measures[measure];
+    graph.load(buildFrames(tree, measure, inverted), roughly(quantity.show, estimated, at_least));
   }
 
   const search = element("input", {

@@ -7,7 +7,7 @@ const PROCESS_FIGURES = [
   { title: "Resident peak", key: "resident_bytes", quantity: BYTES, colour: "teal",
     section: "memory" },
   { title: "Leaked", key: "lost_bytes", quantity: BYTES, colour: "red", rough: "estimated",
-    section: "leaks" },
+    atLeast: "lost_at_least", section: "leaks" },
   { title: "Still allocated", key: "live_bytes", quantity: BYTES, colour: "ink", rough: "estimated",
     section: "leaks" },
   { title: "MPI time", key: "mpi_ns", quantity: TIME, colour: "purple", rough: "mpi_estimated",
@@ -18,8 +18,8 @@ function figuresOf(processes) {
   return PROCESS_FIGURES.filter(({ key }) => processes.some((process) => process[key] != null));
 }
 
-function showFigure({ key, quantity, rough }, process) {
-  return roughly(quantity.show, process[rough])(process[key]);
+function showFigure({ key, quantity, rough, atLeast }, process) {
+  return roughly(quantity.show, process[rough], process[atLeast])(process[key]);
 }
 
 function tile(entry) {
@@ -165,7 +165,7 @@ fill(document.getElementById("controls"), detailed.length > 1 && picker, themeBu
 fill(document.querySelector("nav"), SECTIONS.map(({ anchor }) => anchor));
 fill(document.querySelector("main"), SECTIONS.map(({ node }) => node),
   element("footer", `memtrace ${job.version}`, job.kernel && `, on Linux ${job.kernel}`,
-    ". ~ marks an estimate."));
+    ". ~ marks an estimate, ± its standard error, and ≥ a lower bound."));
 SECTIONS.filter(({ on }) => !on).forEach((section) => showSection(section));
 if (detailed.length > 0) choose(detailed.find((process) => process.first));
 addEventListener("scroll", hideTip);

@@ -1,7 +1,15 @@
 // The sections on one process's memory.
 
+const TRENDS = {
+  sawtooth: "comes and goes", levelled: "grew and then stopped", growing: "still growing",
+};
+
 function heapBytes(process) {
   return roughly(bytes, process.estimated);
+}
+
+function giveOrTake(error) {
+  return error > 0 ? ` ± ${bytes(error)}` : "";
 }
 
 function spanOf({ start_ns, end_ns }) {
@@ -27,7 +35,7 @@ function memorySection(process) {
     ]),
     heap && heap.allocations + heap.at_resident_peak.count > 0 && element("h3", "Who held it"),
     heap && tabs("Peak", [
-      heapTab(process, heap.at_peak, "At the heap peak", "blue"),
+      heapTab(process, heap.at_peak, "At the heap peak", "blue", { error: heap.peak_error_bytes }),
       heapTab(process, heap.at_resident_peak, "Allocated at the resident peak", "teal",
         { text: "Blocks and mappings count whole, whether their pages were touched or not." }),
     ]),
@@ -35,34 +43,40 @@ function memorySection(process) {
 }
 
 // A tab for a list of heap call paths, unless it is empty.
-function heapTab(process, list, title, colour, { text, show, heading, columns } = {}) {
-  show = roughly(show ?? bytes, process.estimated);
+function heapTab(process, list, title, colour, options = {}) {
+  const { text, heading = "Held", columns, error, atLeast } = options;
+  const show = roughly(options.show ?? bytes, process.estimated, atLeast);
   return list.count > 0 && {
-    title: `${title}: ${show(list.total)}`,
+    title: `${title}: ${show(list.total)}${giveOrTake(error)}`,
     build: () => [text && element("p.faint", text), pathTable(list, {
-      title: heading ?? "Held", show, colour,
-      columns: columns ?? [{ title: "Allocations", show: (path) => count(path.allocations) }],
-      remarks: (path) => [path.growing && "still growing",
-        path.indirect_bytes > 0 && `${bytes(path.indirect_bytes)} only through other leaks`,
+      title: heading, show, colour,
+      columns: columns ?? [countColumn(process, "Allocations", (path) => path.allocations)],
+      remarks: (path) => [TRENDS[path.trend],
+        path.indirect_bytes > 0 && `${path.indirect_bytes < path.value
+          ? bytes(path.indirect_bytes) : "all"} lost indirectly, through other leaks`,
         path.suppression && `suppressed by ${path.suppression}`],
     })],
   };
 }
 
-function stackedBar(parts) {
+function countColumn(process, title, countOf) {
+  return { title, show: (path) => roughly(count, process.estimated)(countOf(path)) };
+}
+
+function stackedBar(parts, show) {
   const present = parts.filter(([, , value]) => value > 0);
   return present.length > 1 && [
     element("div.stacked", present.map(([colour, , value]) =>
       element("i", { style: `${paint(colour)} flex: ${value}` }))),
-    legend(present.map(([colour, title, value]) => [colour, `${title} ${bytes(value)}`])),
+    legend(present.map(([colour, title, value]) => [colour, `${title} ${show(value)}`])),
   ];
 }
 
 function leakVerdict(process) {
   const { heap } = process.detail;
   const show = heapBytes(process);
-  const live = `${show(heap.live_bytes)} in ${counted(heap.live_blocks, "block")} was still ` +
-    "allocated at the end. ";
+  const live = `${show(heap.live_bytes)}${giveOrTake(heap.live_error_bytes)} in ` +
+    `${counted(heap.live_blocks, "block")} was still allocated at the end. `;
   if (heap.lost_bytes == null) {
     return [live, "Whether any of it is leaked is not known",
       heap.no_verdict ? `, as ${heap.no_verdict}.` : "."];
@@ -76,7 +90,8 @@ function leakSection(process) {
   const { heap } = process.detail;
   if (!heap) return null;
   const reachable = heap.lost_bytes == null ? "Still allocated" : "Still reachable";
-  const blocks = (key) => ({ title: "Blocks", show: (path) => count(key(path)) });
+  const blocks = (countOf) => countColumn(process, "Blocks", countOf);
+  const age = { title: "Oldest", show: (path) => duration(path.oldest_age_ns) };
   const columns = [blocks((path) => path.live_blocks)];
   const history = (list, colour) => list.paths.some((path) => path.series.length > 0) &&
     { title: "Over time", show: (path) => sparkline(path.series, spanOf(process.detail), colour) };
@@ -87,10 +102,11 @@ function leakSection(process) {
       ["red", "Leaked", heap.lost.total], ["blue", reachable, heap.reachable.total],
       ["purple", "MPI library and loader", heap.runtime.total],
       ["grey", "Suppressed", heap.suppressed.total], ["gold", "Of unknown fate", heap.unknown_bytes],
-    ]),
+    ], heapBytes(process)),
     tabs("What was left", [
       heapTab(process, heap.lost, "Leaked", "red", {
-        heading: "Leaked", columns: [history(heap.lost, "red"), blocks((path) => path.lost_blocks)],
+        heading: "Leaked", atLeast: heap.lower_bound,
+        columns: [history(heap.lost, "red"), blocks((path) => path.lost_blocks)],
       }),
       heapTab(process, heap.growing, "Growing", "orange", {
         text: "These kept gaining memory to the end, reachable or not.",
@@ -98,8 +114,10 @@ function leakSection(process) {
         columns: [history(heap.growing, "orange"),
           { title: "Held", show: (path) => heapBytes(process)(path.live_bytes) }],
       }),
-      heapTab(process, heap.reachable, reachable, "blue",
-        { columns: [blocks((path) => path.live_blocks - path.lost_blocks)] }),
+      heapTab(process, heap.reachable, reachable, "blue", {
+        columns: [history(heap.reachable, "blue"), age,
+          blocks((path) => path.live_blocks - (path.lost_blocks ?? 0))],
+      }),
       heapTab(process, heap.runtime, "MPI library and loader", "purple", { columns }),
       heapTab(process, heap.suppressed, "Suppressed", "grey", { columns }),
       heapTab(process, heap.mapped, "Still mapped", "teal",
@@ -130,12 +148,14 @@ function allocationSection(process) {
     heapTab(process, heap.resizes, "Resizes", "orange", {
       text: "Calls of realloc on a block: reserving room ahead would save them.",
       heading: "Calls", show: count,
-      columns: [{ title: "Moved", show: (path) => bytes(path.moved_bytes) }],
+      columns: [{ title: "Of one block", show: (path) => count(path.longest_chain) },
+        { title: "Moved", show: (path) => heapBytes(process)(path.moved_bytes) }],
     }),
   ]);
   return [
     element("p", `${process.estimated ? "About " : ""}${counted(heap.allocations, "allocation")} ` +
-      `asked for ${bytes(heap.allocated_bytes)} in all. `, heap.failed_allocations > 0 &&
+      `asked for ${heapBytes(process)(heap.allocated_bytes)} in all. `,
+    heap.failed_allocations > 0 &&
       element("span.alarm", `${counted(heap.failed_allocations, "call")} failed.`)),
     element("div.columns",
       element("div", element("h3", "Calls by size"), sizeChart(heap.sizes, "allocations", COUNT)),

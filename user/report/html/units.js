@@ -53,7 +53,8 @@ const BYTES = { show: bytes, units: BYTE_UNITS };
 const TIME = { show: duration, units: TIME_UNITS };
 const COUNT = { show: count, units: COUNT_UNITS };
 
-// Marks what `show` gives as an estimate, if it is one.
-function roughly(show, estimated) {
-  return (value) => (estimated && value != null ? "~" : "") + show(value);
+// Marks what `show` gives as an estimate or as a lower bound, if it is one.
+function roughly(show, estimated, atLeast) {
+  const mark = estimated ? "~" : atLeast ? "≥ " : "";
+  return (value) => (value == null ? "" : mark) + show(value);
 }

@@ -160,7 +160,8 @@ function pathTable(list, { title, show, colour, columns = [], remarks = () => []
   const major = list.paths.filter((path) => path.value * 100 >= list.total).length;
   return [
     table([
-      { title, show: (path) => element("span.strong", show(path.value)) },
+      { title, show: (path) => [element("span.strong", show(path.value)),
+        path.error > 0 && element("div.faint", `± ${bytes(path.error)}`)] },
       { title: "", show: (path) => share(path.value, list.total, colour) },
       { title: "Call path", style: "wide", show: pathOf },
       ...columns,
