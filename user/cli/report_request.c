@@ -7,6 +7,7 @@
 #include <getopt.h>
 
 #define LONGEST_COMMENT (1 << 20)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     OPTION_LEAKS = 256,
@@ -117,7 +118,7 @@ static bool add_comment_file(struct report_request *request, const char *path, G
     if (length > LONGEST_COMMENT || strlen(text) < length)
         return fail(error, "--trace-comment-file takes up to 1 MiB of UTF-8 text, which %s is not",
                     path);
-    return add_comment(request, text);
+    return add_comment(request, text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? 3 : 0));
 }
 
 static bool parse_cluster_option(struct report_request *request, int option, GError **error)
