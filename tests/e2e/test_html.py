@@ -7,7 +7,8 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
 from support.browser import Browser
-from support.invented import HOSTILE_SHOWN, SITES, Invented, everything, many_ranks, one_process
+from support.invented import (HOSTILE_SHOWN, SITES, Invented, everything, many_ranks, one_process,
+                              snapshots)
 from support.profile import report
 from support.tree import KIB, MIB, program
 
@@ -241,6 +242,17 @@ def test_an_oom_kill_leads_with_the_total_and_the_limit(show, path):
     page = show(profile.save())
     assert page.texts("#warnings li")[0].startswith("Out of memory")
     assert "Limit 70.0 MiB" in page.text("#summary .figure")
+
+
+def test_a_folder_of_snapshots_shows_its_services(show, tmp_path):
+    page = show(snapshots(tmp_path / "fleet"))
+    assert page.text("h1") == "6 snapshots of 2 hosts" and "web" in page.text("#findings")
+    # 904 MiB of room last 90 hours.
+    assert page.rows("#services")[0][1:] == [
+        "2", "220.0 MiB", "220.0 MiB", "+10.0 MiB", "2 of 2", "0", "4 days"]
+    assert "~384.0 KiB" in page.text("#service") and "remember" in page.text("#service")
+    assert tip_after(page, "#service .figure", Keys.END)[1] == "RSS 120.0 MiB"
+    assert "/usr/bin/db" in page.press("#services", "db").text("#service")
 
 
 def test_a_profile_without_processes_is_a_page_too(show, path):

@@ -76,7 +76,7 @@ static void test_the_summary_has_the_finding_then_each_rank(G_GNUC_UNUSED void *
                       "Rank 0 (pid 100)|Heap peak 8.0 MiB|6.0 MiB 75% grow a.c:3|p = malloc(n)|"
                       "app+0x1f40|9.0 MiB anonymous, 2.0 MiB file, 1.0 MiB shared|"
                       "Still allocated at exit: 3.0 KiB|200 ms 80% MPI_Send 2,000 100 us|25/75|"
-                      "Rank 1 (pid 110)|grow a.c:3|Resident peak|keep a.c:9|MPI_Send|25/75|"
+                      "Rank 1 (pid 110)|grow a.c:3|Resident peak|keep a.c:9|MPI_Send|"
                       "mpirun (pid 1)|memtrace report 'my file'");
     assert_null(strcasestr(text, "leak"));
     assert_null(strstr(text, "_start"));

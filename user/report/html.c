@@ -19,6 +19,7 @@ EMBED(html_memory, "user/report/html/memory.js");
 EMBED(html_mpi_script, "user/report/html/mpi.js");
 EMBED(html_timeline_script, "user/report/html/timeline.js");
 EMBED(html_sharing_script, "user/report/html/sharing.js");
+EMBED(html_fleet_script, "user/report/html/fleet.js");
 EMBED(html_main, "user/report/html/main.js");
 
 /* How a content security policy names the script that it allows. */
@@ -58,7 +59,8 @@ void report_html(FILE *out, const struct job *job, const struct report_options *
 {
     g_autofree char *script =
         g_strconcat(html_units, html_widgets, html_charts, html_heat_map, html_flame, html_memory,
-                    html_mpi_script, html_timeline_script, html_sharing_script, html_main, NULL);
+                    html_mpi_script, html_timeline_script, html_sharing_script, html_fleet_script,
+                    html_main, NULL);
     g_autofree char *library_hash = hash_of(html_library);
     g_autofree char *script_hash = hash_of(script);
     g_autofree char *findings = plain_findings(job, options);

@@ -2,6 +2,7 @@
 #include "report/html_data.h"
 
 #include "analysis/call_tree.h"
+#include "analysis/fleet.h"
 #include "analysis/groups.h"
 #include "analysis/leaks.h"
 #include "analysis/matrix.h"
@@ -228,9 +229,13 @@ void html_write_data(FILE *out, const struct job *job, const struct report_optio
     write_sentences(&html, "findings", SENTENCES_FINDINGS);
     write_sentences(&html, "notes", SENTENCES_NOTES);
     write_shortages(&html);
-    write_processes(&html);
-    html_mpi(&html);
-    html_timeline(&html);
+    if (job_is_fleet(job)) {
+        html_fleet(&html);
+    } else {
+        write_processes(&html);
+        html_mpi(&html);
+        html_timeline(&html);
+    }
     html_places_finish(&html);
     json_close_object(html.json);
     yajl_gen_free(html.json);

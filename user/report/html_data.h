@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/steps.h"
+#include "analysis/paths.h"
 #include "report/json_writer.h"
 #include "report/page.h"
 #include "report/report.h"
@@ -38,6 +38,12 @@ void html_stack(struct html *html, const struct profile_process *process,
 void html_places_finish(struct html *html);
 
 #define HTML_DEPTH 12
+
+/* A list of paths that have only their bytes. Takes the list. */
+void html_plain_paths(struct html *html, const char *key, struct call_paths *list);
+
+/* In place of all below, where job_is_fleet(). */
+void html_fleet(struct html *html);
 
 /* These add nothing where the collector did not run. The first four are on one process. */
 void html_heap(struct html *html, const struct profile_process *process);

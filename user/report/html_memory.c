@@ -90,8 +90,7 @@ void html_heap(struct html *html, const struct profile_process *process)
     json_close_object(html->json);
 }
 
-/* Takes the list. */
-static void write_page_paths(struct html *html, const char *key, struct call_paths *list)
+void html_plain_paths(struct html *html, const char *key, struct call_paths *list)
 {
     open_list(html, key, list);
     for (size_t i = 0; i < MIN(list->paths->len, path_limit(html)); i++) {
@@ -108,8 +107,8 @@ void html_pages(struct html *html, const struct profile_process *process)
         return;
     json_open_object(html->json, "pages");
     json_columns(html->json, pages_table.columns, process->pages);
-    write_page_paths(html, "at_peak", page_paths_new(process, AT_RSS_PEAK, HTML_DEPTH));
-    write_page_paths(html, "at_end", page_paths_new(process, AT_END, HTML_DEPTH));
-    write_page_paths(html, "untouched", untouched_paths_new(process, HTML_DEPTH));
+    html_plain_paths(html, "at_peak", page_paths_new(process, AT_RSS_PEAK, HTML_DEPTH));
+    html_plain_paths(html, "at_end", page_paths_new(process, AT_END, HTML_DEPTH));
+    html_plain_paths(html, "untouched", untouched_paths_new(process, HTML_DEPTH));
     json_close_object(html->json);
 }

@@ -113,7 +113,8 @@ void html_stack(struct html *html, const struct profile_process *process,
         stack ? steps_from_stack(stack, process->executable, HTML_DEPTH, html->names)
               : g_array_new(false, false, sizeof(struct step));
     html_steps(html, steps);
-    json_flag(html->json, "truncated", stack && stack->truncated);
+    /* An MPI call's stack is its caller alone unless more was asked for, and that is no defect. */
+    json_flag(html->json, "truncated", stack && stack->truncated && stack->frames->len != 1);
 }
 
 void html_places_finish(struct html *html)

@@ -23,7 +23,7 @@ static void write_change(yajl_gen json, const char *key, bool known, int64_t byt
         json_null(json, key);
 }
 
-static void write_growth(yajl_gen json, const struct fleet_growth *growth)
+void json_fleet_growth(yajl_gen json, const struct fleet_growth *growth)
 {
     bool known = growth->span_ns > 0;
     json_flag(json, "grows", growth->grows);
@@ -38,11 +38,9 @@ static void write_growth(yajl_gen json, const struct fleet_growth *growth)
     json_optional(json, "time_left_ns", growth->time_left_ns);
 }
 
-static void write_instance(yajl_gen json, const struct fleet_instance *instance)
+void json_fleet_instance(yajl_gen json, const struct fleet_instance *instance)
 {
     const struct fleet_reading *latest = &instance->latest;
-    json_open_object(json, NULL);
-    json_text(json, "host", instance->host);
     json_flag(json, "current", instance->current);
     json_number(json, "read_unix_ns", latest->unix_ns);
     json_number(json, "processes", latest->processes);
@@ -52,8 +50,7 @@ static void write_instance(yajl_gen json, const struct fleet_instance *instance)
     json_text(json, "limit_cgroup", latest->limit_cgroup);
     json_optional(json, "memory_limit_bytes", latest->limit_bytes);
     json_optional(json, "limit_used_bytes", latest->limit_used_bytes);
-    write_growth(json, &instance->growth);
-    json_close_object(json);
+    json_fleet_growth(json, &instance->growth);
 }
 
 static void write_path(yajl_gen json, const struct call_path *path)
@@ -84,10 +81,15 @@ static void write_service(yajl_gen json, const struct fleet_service *service, si
     json_text(json, "executable", service->executable);
     json_number(json, "rss_bytes", service->rss_bytes);
     json_optional(json, "pss_bytes", service->pss_bytes);
-    write_growth(json, &service->growth);
+    json_fleet_growth(json, &service->growth);
     json_open_array(json, "hosts");
-    for (size_t i = 0; i < service->instances->len; i++)
-        write_instance(json, service->instances->pdata[i]);
+    for (size_t i = 0; i < service->instances->len; i++) {
+        const struct fleet_instance *instance = service->instances->pdata[i];
+        json_open_object(json, NULL);
+        json_text(json, "host", instance->host);
+        json_fleet_instance(json, instance);
+        json_close_object(json);
+    }
     json_close_array(json);
     g_autoptr(CallPaths) paths = fleet_paths_new(service, PATH_DEPTH);
     size_t shown = MIN(top ? top : USUAL_PATHS, paths->paths->len);

@@ -28,6 +28,9 @@ void text_shortages(const struct text *text);
 /* Crashes, and what makes the whole profile incomplete. These go before the findings. */
 void text_warnings(const struct text *text, const struct caveats *caveats);
 
+/* The part of those that names the files that could not be read. */
+void text_unread(const struct text *text);
+
 /* All other limits of the figures. These go last. */
 void text_notes(const struct text *text, const struct caveats *caveats);
 

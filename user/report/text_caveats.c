@@ -96,10 +96,18 @@ static void write_checkpoint(const struct text *text, const struct caveats *cave
     page_end_line(page);
 }
 
+void text_unread(const struct text *text)
+{
+    const GPtrArray *unread = text->options->unread;
+    for (size_t i = 0; unread && i < unread->len; i++) {
+        page_flow(text->page, 0, STYLE_WARNING, "Incomplete: %s.", (const char *)unread->pdata[i]);
+        page_end_line(text->page);
+    }
+}
+
 void text_warnings(const struct text *text, const struct caveats *caveats)
 {
     struct page *page = text->page;
-    const GPtrArray *unread = text->options->unread;
     write_crashes(text);
     text_mpi_warnings(text);
     if (caveats->checkpoint)
@@ -109,10 +117,7 @@ void text_warnings(const struct text *text, const struct caveats *caveats)
                   page_format(page, "%s %s", words_count(page, text->job->lost_records, "record"),
                               text->job->lost_records == 1 ? "was" : "were"));
     page_end_line(page);
-    for (size_t i = 0; unread && i < unread->len; i++) {
-        page_flow(page, 0, STYLE_WARNING, "Incomplete: %s.", (const char *)unread->pdata[i]);
-        page_end_line(page);
-    }
+    text_unread(text);
     if (caveats->attached)
         page_flow(page, 0, STYLE_PLAIN,
                   "memtrace attached to a running process: heap figures cover only what was "

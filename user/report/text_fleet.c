@@ -228,6 +228,7 @@ void text_fleet(const struct text *text)
     page_put(page, STYLE_FAINT, "  (%s to %s UTC)", utc(page, fleet->first_unix_ns),
              utc(page, fleet->last_unix_ns));
     page_gap(page);
+    text_unread(text);
     write_findings(text, fleet);
     page_gap(page);
     if (fleet->services->len)

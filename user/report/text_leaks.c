@@ -1,11 +1,12 @@
 /* The text on what was still allocated at the end: lost, growing, reachable, and others' blocks. */
 #include "analysis/groups.h"
 #include "analysis/leaks.h"
+#include "base/clock.h"
 #include "report/chart.h"
 #include "report/text.h"
 
-/* Slower growth than this is for `--leaks` alone. */
-#define NOTABLE_GROWTH_PER_MINUTE (64 << 10)
+/* Less than this in a minute, or in the whole of a shorter run, is for `--leaks` alone. */
+#define NOTABLE_GROWTH (64 << 10)
 
 static const char *end_of(const struct profile_process *process)
 {
@@ -29,8 +30,9 @@ static const char *bound_of(const struct profile_heap *heap)
 
 static bool growth_is_notable(const struct text *text, const struct profile_process *process)
 {
-    return total(process, BY_GROWTH) >
-           (text->options->moment == AT_END ? 0 : NOTABLE_GROWTH_PER_MINUTE);
+    double minutes = MIN((double)process_duration(process) / (60.0 * NS_PER_SECOND), 1);
+    return (double)total(process, BY_GROWTH) * minutes >
+           (text->options->moment == AT_END ? 0 : NOTABLE_GROWTH);
 }
 
 static void find_lost(const struct text *text, const struct profile_process *process)

@@ -1,5 +1,6 @@
 """Profiles with figures that a test chooses, for what the reports make of them."""
 
+import itertools
 import json
 import sqlite3
 
@@ -198,3 +199,25 @@ def many_ranks(path, ranks, peers, calls=0):
             profile.trace(process, site, [(start, start + period * (1 + rank % 64) // 128)
                                           for start in range(0, SECOND - period + 1, period)])
     return profile
+
+
+def snapshots(folder, hosts=2, hours=3):
+    """Hourly. `web` gains 10 MiB an hour on node0, from 100 MiB, under a limit of 1 GiB."""
+    folder.mkdir()
+    for host, hour in itertools.product(range(hosts), range(hours)):
+        now = (490_000 + hour) * 3600 * SECOND
+        profile = Invented(folder / f"node{host}.{hour}.memtrace", host=f"node{host}", command=None,
+                           is_snapshot=True, start_unix_ns=now)
+        for pid, name, size in (1, "web", 100 + 10 * hour * (host == 0)), (2, "db", 500):
+            cgroup = f"/system.slice/{name}.service"
+            process = profile.process(size * MIB, pid=pid, executable=f"/usr/bin/{name}",
+                                      origin="attach", ending="running", exit_status=None,
+                                      cgroup=cgroup, memory_limit_bytes=1024 * MIB)
+            profile.add("footprint", process_id=process, cgroup=cgroup, read_unix_ns=now, **{
+                f"{key}_bytes": size * MIB for key in ("rss", "pss", "peak_rss", "limit_used")})
+            profile.add("pages", process_id=process, sample_bytes=64 * KIB)
+            if (name, host) == ("web", 0):
+                profile.add("pages_site", process_id=process, kind="anonymous",
+                            touched_bytes=128 * KIB, stack_id=profile.stack("main;serve;remember"))
+        profile.save()
+    return folder

@@ -109,12 +109,13 @@ function timeChart(lines, span, limit) {
   return box;
 }
 
-function sparkline(series, span, colour) {
+function sparkline(series, span, colour, until) {
   if (!series?.length) return null;
   const box = element("div");
   const x = d3.scale.linear().domain(span).range([1, 109]);
   const y = d3.scale.linear().domain([0, d3.max(series, (point) => point[1])]).range([21, 1]);
-  drawSeries(newSvg(box, 110, 22).style("vertical-align", "middle"), x, y, { series, colour });
+  const svg = newSvg(box, 110, 22).style("vertical-align", "middle");
+  drawSeries(svg, x, y, { series, colour, until });
   return box;
 }
 

@@ -1,5 +1,8 @@
 // The summary, the table of processes, and the page's frame.
 
+job.processes ??= [];
+job.others ??= [];
+
 const FEW_ROWS = 8;
 const PROCESS_FIGURES = [
   { title: "Heap peak", key: "heap_bytes", quantity: BYTES, colour: "blue", rough: "estimated",
@@ -32,17 +35,29 @@ function tile(entry) {
       ? `most, in ${most.name.replace("Rank", "rank")}` : "in all"));
 }
 
-function summarySection() {
+function date(unixNs) {
+  return new Date(unixNs / 1e6).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+}
+
+function pageTitle() {
+  const { fleet } = job;
+  return fleet ? `${counted(fleet.snapshots, "snapshot")} of ${counted(fleet.hosts, "host")}`
+    : job.command ?? "No process was traced";
+}
+
+function jobFacts() {
+  if (job.fleet) return [`${date(job.fleet.first_unix_ns)} to ${date(job.fleet.last_unix_ns)}`];
   const where = job.hosts > 1 ? counted(job.hosts, "host") : job.processes[0]?.host;
-  const facts = job.command == null ? [] : [
+  return job.command == null ? [] : [
     `${counted(job.processes.length, job.has_ranks ? "rank" : "process")} on ${where}`,
-    duration(job.duration_ns),
-    new Date(job.start_unix_ns / 1e6).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
-    job.job_id && `job ${job.job_id}`,
+    duration(job.duration_ns), date(job.start_unix_ns), job.job_id && `job ${job.job_id}`,
   ];
+}
+
+function summarySection() {
   return [
-    element("h1", job.command ?? "No process was traced"),
-    element("div.faint", facts.filter(Boolean).join(" · "), job.notes.length > 0 && [" · ",
+    element("h1", pageTitle()),
+    element("div.faint", jobFacts().filter(Boolean).join(" · "), job.notes.length > 0 && [" · ",
       element("a.warning", { href: "#notes" }, `${counted(job.notes.length, "note")} on the figures`)]),
     job.warnings.length > 0 && element("ul.sentences", { id: "warnings" }, job.warnings.map(sentence)),
     job.shortages.map(({ host, series, duration_ns, limit_bytes }) => [
@@ -111,6 +126,7 @@ function noteSection() {
 // `on` is "process" for a section that is about the chosen one, and "both" if it is in part.
 const SECTIONS = [
   { id: "summary", link: "Summary", build: summarySection },
+  { id: "services", link: "Services", title: "Services", build: serviceSection },
   { id: "memory", link: "Memory", title: "Memory over time", build: memorySection, on: "process" },
   { id: "flame", link: "Flame graph", title: "Flame graph", build: flameSection, on: "process" },
   { id: "leaks", link: "Leaks", title: "Leaks", build: leakSection, on: "process" },
@@ -160,7 +176,7 @@ function themeButton() {
   return button;
 }
 
-document.title = `memtrace: ${job.command ?? "report"}`;
+document.title = `memtrace: ${pageTitle()}`;
 fill(document.getElementById("controls"), detailed.length > 1 && picker, themeButton());
 fill(document.querySelector("nav"), SECTIONS.map(({ anchor }) => anchor));
 fill(document.querySelector("main"), SECTIONS.map(({ node }) => node),
