@@ -4,7 +4,7 @@ C_FILES = $(sort $(shell find bpf examples include tests tools user vmlinux -nam
 SHELL_SCRIPTS = $(shell grep -rlE '^.!/bin/(bash|busybox|sh)' .ci packaging tools) \
 	packaging/completion/memtrace.bash
 # What the tests trace or decode leaks, races and crashes on purpose.
-UNTIDY = tests/programs/% tests/unit/fixtures/%
+UNTIDY = tests/programs/% tests/unit/fixtures/% tests/fuzz/seeds/%
 TIDY_CHECKS = $(addprefix tidy/,$(filter-out $(UNTIDY),$(filter %.c,$(C_FILES))))
 
 .PHONY: lint format lint-format lint-shell lint-python lint-includes lint-warnings lint-tidy
@@ -35,7 +35,8 @@ lint-warnings: all $(UNIT_TESTS) test-programs $(BENCH_PROGRAMS) $(BUILD)/exampl
 lint-tidy:
 	$(MAKE) $(TIDY_CHECKS)
 
-TIDY_FLAGS = $(USER_FLAGS) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags ompi-c))
+TIDY_FLAGS = $(USER_FLAGS) -DREPORTS='""' \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags ompi-c))
 tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 
 # The analyzer's own limit on the paths of a function, ten times this, takes seven times as long.
