@@ -42,13 +42,13 @@ test-kernels:
 			-m "kernels$$([ $$kernel != 6.1 ] || echo ' and not forces_perf')"; \
 	done
 
-BENCH_PROGRAMS := $(addprefix $(BUILD)/tools/bench/,pairs mpi_calls empty_probes)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/tools/bench/,pairs hoard mpi_calls empty_probes)
 
 $(BUILD)/tools/bench/mpi_calls: tools/bench/mpi_calls.c
 	@mkdir -p $(@D)
 	mpicc.openmpi $(WARNINGS) -O2 -g -o $@ $<
 
-$(BUILD)/tools/bench/pairs: tools/bench/pairs.c
+$(BUILD)/tools/bench/pairs $(BUILD)/tools/bench/hoard: $(BUILD)/%: %.c
 	@mkdir -p $(@D)
 	$(CC) $(WARNINGS) -O2 -g -fno-builtin -fno-optimize-sibling-calls -pthread -o $@ $<
 

@@ -6,10 +6,9 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 
-from rows import Row, ratio, take_turns
+from rows import MIB, Row, ratio, take_turns
 from runs import Runs
 
-MIB = 1 << 20
 PAGE = 4096
 
 SQL = """CREATE TABLE t AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {})

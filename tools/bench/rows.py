@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 Times = dict[str, list[float]]
+MIB = 1 << 20
 
 
 @dataclass
