@@ -70,3 +70,5 @@ enum collective_flow {
 };
 
 enum collective_flow collective_flow(const struct profile_event *event);
+/* Also for a non-blocking one: before its request can complete. */
+enum collective_flow collective_completion_flow(const struct profile_event *event);

@@ -4,22 +4,33 @@
 
 #include <string.h>
 
-enum collective_flow collective_flow(const struct profile_event *event)
+static enum collective_flow flow_of(const struct profile_call_site *site, const char *start)
 {
     static const struct {
         const char *prefix;
         enum collective_flow flow;
     } flows[] = {
-        {"MPI_Barrier", FLOW_ALL},        {"MPI_All", FLOW_ALL},
-        {"MPI_Reduce_scatter", FLOW_ALL}, {"MPI_Bcast", FLOW_FROM_ROOT},
-        {"MPI_Scatter", FLOW_FROM_ROOT},  {"MPI_Reduce", FLOW_TO_ROOT},
-        {"MPI_Gather", FLOW_TO_ROOT},
+        {"Barrier", FLOW_ALL},     {"All", FLOW_ALL},           {"Reduce_scatter", FLOW_ALL},
+        {"Bcast", FLOW_FROM_ROOT}, {"Scatter", FLOW_FROM_ROOT}, {"Reduce", FLOW_TO_ROOT},
+        {"Gather", FLOW_TO_ROOT},
     };
-    if (event->site->class == ROUTINE_COLLECTIVE)
-        for (size_t i = 0; i < G_N_ELEMENTS(flows); i++)
-            if (g_str_has_prefix(event->site->routine, flows[i].prefix))
-                return flows[i].flow;
+    if (site->class != ROUTINE_COLLECTIVE || !g_str_has_prefix(site->routine, start))
+        return FLOW_NONE;
+    const char *name = site->routine + strlen(start);
+    for (size_t i = 0; i < G_N_ELEMENTS(flows); i++)
+        if (!g_ascii_strncasecmp(name, flows[i].prefix, strlen(flows[i].prefix)))
+            return flows[i].flow;
     return FLOW_NONE;
+}
+
+enum collective_flow collective_flow(const struct profile_event *event)
+{
+    return flow_of(event->site, "MPI_");
+}
+
+enum collective_flow collective_completion_flow(const struct profile_event *event)
+{
+    return collective_flow(event) ?: flow_of(event->site, "MPI_I");
 }
 
 struct member {

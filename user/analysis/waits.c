@@ -12,17 +12,26 @@ struct wait {
 };
 
 struct search {
-    GHashTable *waits; /* by selected process: a struct wait for each of its events */
+    GHashTable *waits;       /* by selected process: a struct wait for each of its events */
+    GHashTable *completions; /* by timeline rank, made when needed: its events by request */
     GPtrArray *states;
-    GHashTable *by_site; /* for each kind of wait: see state_of() */
+    GHashTable *by_site[WAIT_KINDS];
     GHashTable *by_place;
 };
 
+const char *wait_kind_words(enum wait_kind kind)
+{
+    static const char *const words[WAIT_KINDS] = {"late sender", "late receiver", "late arrival"};
+    return words[kind];
+}
+
+/* A poll does not wait, and a call may be missing from the trace. */
 static void note(const struct search *search, struct timeline_call waiter,
                  struct timeline_call late, enum wait_kind kind, bool inferred)
 {
     struct wait *waits = g_hash_table_lookup(search->waits, waiter.rank->process);
-    if (!waits || waiter.rank == late.rank)
+    if (!waits || waiter.rank == late.rank || !waiter.event ||
+        waiter.event->site->class == ROUTINE_POLL)
         return;
     int64_t until =
         MIN(timeline_start(late.rank, late.event), timeline_end(waiter.rank, waiter.event));
@@ -33,13 +42,49 @@ static void note(const struct search *search, struct timeline_call waiter,
         *wait = (struct wait){time_ns, late.rank, kind, inferred};
 }
 
-static void note_message(const struct search *search, const struct timeline_message *message)
+static GHashTable *list_completions(const struct profile_trace *trace)
+{
+    GHashTable *events = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < trace->parts->len; i++) {
+        const struct profile_part *part = &g_array_index(trace->parts, struct profile_part, i);
+        if (part->kind == PART_COMPLETION && (uint64_t)part->event_number < trace->events->len)
+            g_hash_table_insert(
+                events, GSIZE_TO_POINTER(part->request),
+                &g_array_index(trace->events, struct profile_event, part->event_number));
+    }
+    return events;
+}
+
+/* The call that completes what `call` began with `request`, which is 0 if it blocks. */
+static struct timeline_call completion_of(const struct search *search, struct timeline_call call,
+                                          int64_t request)
+{
+    if (!request)
+        return call;
+    GHashTable *events = g_hash_table_lookup(search->completions, call.rank);
+    if (!events) {
+        events = list_completions(call.rank->trace);
+        g_hash_table_insert(search->completions, (void *)call.rank, events);
+    }
+    call.event = g_hash_table_lookup(events, GSIZE_TO_POINTER(request));
+    return call;
+}
+
+/* A send that ended before its receive was posted was buffered, and waited for nobody. */
+static void note_sender(const struct search *search, const struct timeline_message *message)
+{
+    struct timeline_call sender = completion_of(search, message->send, message->sent->request);
+    if (sender.event && timeline_end(sender.rank, sender.event) >
+                            timeline_start(message->receive.rank, message->receive.event))
+        note(search, sender, message->receive, WAIT_LATE_RECEIVER, message->inferred);
+}
+
+static void note_receiver(const struct search *search, const struct timeline_message *message)
 {
     const struct timeline_rank *rank = message->receive.rank;
     const struct profile_event *posted = message->receive.event;
-    if (message->completion && message->completion->site->class != ROUTINE_POLL)
-        note(search, (struct timeline_call){rank, message->completion}, message->send,
-             WAIT_LATE_SENDER, message->inferred);
+    note(search, (struct timeline_call){rank, message->completion}, message->send, WAIT_LATE_SENDER,
+         message->inferred);
     /* A program that probes first does its waiting there. */
     if (posted == (const void *)rank->trace->events->data ||
         posted[-1].site->class != ROUTINE_PROBE)
@@ -50,11 +95,18 @@ static void note_message(const struct search *search, const struct timeline_mess
              message->inferred);
 }
 
+/* Its request comes after the blocks of a vector. */
+static int64_t request_of(struct timeline_call call)
+{
+    struct profile_parts parts = profile_event_parts(call.rank->trace, call.event);
+    return parts.count ? parts.at[parts.count - 1].request : 0;
+}
+
 static void note_collective(const struct search *search,
                             const struct timeline_collective *collective)
 {
     const struct timeline_call *calls = (const void *)collective->calls->data;
-    enum collective_flow flow = collective_flow(calls->event);
+    enum collective_flow flow = collective_completion_flow(calls->event);
     const struct timeline_call *last = calls;
     const struct timeline_call *root = NULL;
     for (size_t i = 0; i < collective->calls->len; i++) {
@@ -68,7 +120,8 @@ static void note_collective(const struct search *search,
                                                                  : NULL;
     for (size_t i = 0; flow != FLOW_NONE && awaited && i < collective->calls->len; i++)
         if (flow != FLOW_TO_ROOT || &calls[i] == root)
-            note(search, calls[i], *awaited, WAIT_AT_COLLECTIVE, calls->event->sequence < 0);
+            note(search, completion_of(search, calls[i], request_of(calls[i])), *awaited,
+                 WAIT_AT_COLLECTIVE, calls->event->sequence < 0);
 }
 
 static void free_state(void *pointer)
@@ -79,14 +132,14 @@ static void free_state(void *pointer)
     g_free(state);
 }
 
-/* A routine has only one kind of wait. */
 static struct wait_state *state_of(const struct search *search,
                                    const struct profile_call_site *site, enum wait_kind kind)
 {
-    struct wait_state *state = g_hash_table_lookup(search->by_site, site);
+    struct wait_state *state = g_hash_table_lookup(search->by_site[kind], site);
     if (state)
         return state;
-    char *place = call_place_key(site->routine, site->stack);
+    g_autofree char *where = call_place_key(site->routine, site->stack);
+    char *place = g_strconcat(wait_kind_words(kind), where, NULL);
     state = g_hash_table_lookup(search->by_place, place);
     if (!state) {
         state = g_new(struct wait_state, 1);
@@ -99,7 +152,7 @@ static struct wait_state *state_of(const struct search *search,
         g_ptr_array_add(search->states, state);
     }
     g_hash_table_insert(search->by_place, place, state);
-    g_hash_table_insert(search->by_site, (void *)site, state);
+    g_hash_table_insert(search->by_site[kind], (void *)site, state);
     return state;
 }
 
@@ -148,22 +201,32 @@ static int longest_state_first(const void *a, const void *b)
 GPtrArray *waits_find(const struct timeline *timeline, const struct job *job)
 {
     g_autoptr(GHashTable) waits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) completions =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(GHashTable) by_place = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct search search = {waits, g_ptr_array_new_with_free_func(free_state), by_site, by_place};
+    struct search search = {waits, completions, g_ptr_array_new_with_free_func(free_state),
+                            .by_place = by_place};
     for (size_t i = 0; i < job->principal->len; i++) {
         struct profile_process *process = job->principal->pdata[i];
         if (process->mpi && process->mpi->trace)
             g_hash_table_insert(waits, process,
                                 g_new0(struct wait, process->mpi->trace->events->len));
     }
+    /* Receivers first: where the partner's MPI_Sendrecv is late both ways, it is a late sender. */
+    const struct timeline_message *messages = (const void *)timeline->messages->data;
     for (size_t i = 0; i < timeline->messages->len; i++)
-        note_message(&search, &g_array_index(timeline->messages, struct timeline_message, i));
+        note_receiver(&search, &messages[i]);
+    for (size_t i = 0; i < timeline->messages->len; i++)
+        note_sender(&search, &messages[i]);
     for (size_t i = 0; i < timeline->collectives->len; i++)
         note_collective(&search,
                         &g_array_index(timeline->collectives, struct timeline_collective, i));
+    for (int kind = 0; kind < WAIT_KINDS; kind++)
+        search.by_site[kind] = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < timeline->ranks->len; i++)
         sum_up(&search, timeline->ranks->pdata[i]);
+    for (int kind = 0; kind < WAIT_KINDS; kind++)
+        g_hash_table_unref(search.by_site[kind]);
     for (size_t i = 0; i < search.states->len; i++) {
         const struct wait_state *state = search.states->pdata[i];
         g_array_sort(state->waiters, largest_share_first);

@@ -5,15 +5,20 @@
 
 enum wait_kind {
     WAIT_LATE_SENDER,
+    WAIT_LATE_RECEIVER, /* a send that was still under way when its receive was posted */
     WAIT_AT_COLLECTIVE,
+    WAIT_KINDS,
 };
+
+/* "late sender" */
+const char *wait_kind_words(enum wait_kind kind);
 
 struct wait_share {
     const struct profile_process *process;
     int64_t time_ns;
 };
 
-/* The waits at one call site, over all ranks. */
+/* The waits of one kind at one call site, over all ranks. */
 struct wait_state {
     enum wait_kind kind;
     const struct profile_call_site *site; /* one rank's, for the routine and the stack */

@@ -150,11 +150,7 @@ static void write_row(struct html *html, const struct profile_process *process)
     }
     if (measure_is_known(process, MEASURE_LOST))
         json_number(json, "lost_bytes", sites_total(process->heap, LOST_AT_END).heap_bytes);
-    if (process->mpi && process->mpi->routines->len > 0) {
-        json_flag(json, "mpi_estimated", process->mpi->estimated);
-        json_number(json, "mpi_ns", routines_total(process->mpi).time_ns);
-        json_optional(json, "elapsed_ns", process->mpi->elapsed_ns);
-    }
+    html_mpi_row(html, process);
 }
 
 static const struct profile_process *most_sharing(const GPtrArray *processes)

@@ -45,9 +45,10 @@ void html_plain_paths(struct html *html, const char *key, struct call_paths *lis
 /* In place of all below, where job_is_fleet(). */
 void html_fleet(struct html *html);
 
-/* These add nothing where the collector did not run. The first four are on one process. */
+/* These add nothing where the collector did not run. Those with a process are on that one. */
 void html_heap(struct html *html, const struct profile_process *process);
 void html_pages(struct html *html, const struct profile_process *process);
+void html_mpi_row(struct html *html, const struct profile_process *process);
 void html_call_sites(struct html *html, const struct profile_process *process);
 void html_sharing(struct html *html, const struct profile_process *process);
 void html_mpi(struct html *html);

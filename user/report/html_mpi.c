@@ -1,11 +1,16 @@
-/* The page's figures on MPI: the job's routines, bins and messages, and one rank's call sites. */
+/* The page's figures on MPI: the job's routines, bins, messages and waits, and a rank's sites. */
 #include "analysis/arithmetic.h"
+#include "analysis/balance.h"
 #include "analysis/routines.h"
+#include "analysis/waits.h"
+#include "base/units.h"
 #include "report/html_data.h"
+#include "report/words.h"
 
 #include <inttypes.h>
 
 #define SHOWN_SITES 50
+#define SHOWN_AWAITED 3
 /* With more pairs than this, a cell of the heat map stands for a block of ranks. */
 #define EXACT_PAIRS 70000
 #define BLOCKS 256
@@ -140,6 +145,71 @@ static void write_matrix(struct html *html)
     json_close_object(json);
 }
 
+/* A call site ends at the depth that was asked for, which is not worth a remark. */
+static void write_callers(struct html *html, const struct profile_process *process,
+                          const struct profile_stack *stack)
+{
+    g_autoptr(GArray) steps = steps_from_stack(stack, process->executable, HTML_DEPTH, html->names);
+    html_steps(html, steps);
+}
+
+static void write_wait(struct html *html, const struct wait_state *state)
+{
+    yajl_gen json = html->json;
+    const struct wait_share *awaited = (const void *)state->awaited->data;
+    json_open_object(json, NULL);
+    json_number(json, "value", state->time_ns);
+    json_text(json, "cause", wait_kind_words(state->kind));
+    html_text(html, "routine", state->site->routine);
+    json_number(json, "calls", state->calls);
+    json_flag(json, "inferred", state->inferred);
+    write_callers(html, awaited->process, state->site->stack);
+    json_open_array(json, "awaited");
+    for (size_t i = 0; i < MIN(state->awaited->len, SHOWN_AWAITED); i++)
+        html_text(html, NULL,
+                  page_format(html->page, "%s (%s)",
+                              words_process(html->page, awaited[i].process, false),
+                              units_percent(awaited[i].time_ns, state->time_ns).text));
+    json_close_array(json);
+    json_close_object(json);
+}
+
+static void write_waits(struct html *html)
+{
+    g_autoptr(Timeline) timeline = waits_timeline(html->job);
+    g_autoptr(GPtrArray) states = waits_find(timeline, html->job);
+    int64_t total_ns = 0;
+    json_open_object(html->json, "waits");
+    json_open_array(html->json, "paths");
+    for (size_t i = 0; i < states->len; i++) {
+        const struct wait_state *state = states->pdata[i];
+        accumulate(&total_ns, state->time_ns);
+        if (i < SHOWN_SITES)
+            write_wait(html, state);
+    }
+    json_close_array(html->json);
+    json_number(html->json, "total", total_ns);
+    json_number(html->json, "count", states->len);
+    json_close_object(html->json);
+}
+
+void html_mpi_row(struct html *html, const struct profile_process *process)
+{
+    const struct profile_mpi *mpi = process->mpi;
+    if (!mpi || !mpi->routines->len)
+        return;
+    struct routine_totals totals = routines_total(mpi);
+    json_flag(html->json, "mpi_estimated", mpi->estimated);
+    json_number(html->json, "mpi_ns", totals.time_ns);
+    json_number(html->json, "io_ns", totals.io_ns);
+    json_optional(html->json, "elapsed_ns", mpi->elapsed_ns);
+    json_optional(html->json, "user_ns", mpi->user_ns);
+    json_optional(html->json, "system_ns", mpi->system_ns);
+    json_optional(html->json, "cpu", mpi->cpu);
+    json_optional(html->json, "voluntary", mpi->voluntary_switches);
+    json_optional(html->json, "involuntary", mpi->involuntary_switches);
+}
+
 void html_mpi(struct html *html)
 {
     g_autoptr(GArray) routines = routines_merge(html->job->principal);
@@ -153,6 +223,8 @@ void html_mpi(struct html *html)
     json_rows(html->json, "routines", mpi_routine_table.columns, routines);
     write_bins(html);
     write_matrix(html);
+    write_waits(html);
+    json_number(html->json, "imbalance_ns", balance_of(html->job).imbalance_ns);
     json_close_object(html->json);
 }
 
@@ -190,7 +262,7 @@ void html_call_sites(struct html *html, const struct profile_process *process)
         json_number(json, "calls", site->calls);
         json_optional(json, "bytes", site->bytes);
         json_flag(json, "estimated", site->estimated);
-        html_stack(html, process, site->stack);
+        write_callers(html, process, site->stack);
         json_close_object(json);
     }
     json_close_array(json);

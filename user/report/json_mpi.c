@@ -124,12 +124,13 @@ static void write_balance(yajl_gen json, const struct balance *balance)
 
 static void write_waits(yajl_gen json, const struct timeline *timeline, const struct job *job)
 {
+    static const char *const kinds[WAIT_KINDS] = {"late_sender", "late_receiver", "collective"};
     g_autoptr(GPtrArray) states = waits_find(timeline, job);
     json_open_array(json, "waits");
     for (size_t i = 0; i < states->len; i++) {
         const struct wait_state *state = states->pdata[i];
         json_open_object(json, NULL);
-        json_text(json, "kind", state->kind == WAIT_LATE_SENDER ? "late_sender" : "collective");
+        json_text(json, "kind", kinds[state->kind]);
         json_text(json, "routine", state->site->routine);
         json_stack(json, "stack", state->site->stack);
         json_number(json, "calls", state->calls);

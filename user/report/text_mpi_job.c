@@ -9,7 +9,8 @@
 
 #include <inttypes.h>
 
-#define HISTOGRAM_FROM_RANKS 3
+#define HISTOGRAM_FROM_RANKS 5
+#define RANKS_LISTED 32
 #define SUMMARY_WAITS 3
 #define FULL_WAITS 10
 #define AWAITED_SHOWN 3
@@ -44,20 +45,25 @@ static void add_rank(struct page *page, struct grid *grid, const struct profile_
                           words_number(page, mpi->involuntary_switches)));
 }
 
-static void write_ranks(const struct text *text)
+static void write_ranks(const struct text *text, const struct balance *balance)
 {
     static const char *const headings[] = {"rank",    "host", "CPU",    "in MPI",   "MPI-IO",
                                            "elapsed", "user", "system", "resident", "switches"};
     struct grid *grid = grid_new(text->page);
     for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
         grid_cell(grid, ALIGN_RIGHT, headings[i]);
-    for (size_t i = 0; i < text->job->principal->len; i++) {
-        const struct profile_process *process = text->job->principal->pdata[i];
-        if (process->mpi)
+    const GPtrArray *ranks = text->job->principal;
+    bool has_all = ranks->len <= MAX(text->options->top, RANKS_LISTED);
+    for (size_t i = 0; i < ranks->len; i++) {
+        const struct profile_process *process = ranks->pdata[i];
+        if (process->mpi && (has_all || !i || process == balance->least ||
+                             process == balance->median || process == balance->most))
             add_rank(text->page, grid, process);
     }
     grid_finish(grid, 2);
     page_flow(text->page, 2, STYLE_FAINT, "Context switches are voluntary+involuntary.");
+    if (!has_all)
+        page_flow(text->page, 2, STYLE_FAINT, " --top %u lists every rank.", ranks->len);
     page_end_line(text->page);
 }
 
@@ -105,8 +111,7 @@ static void write_wait(struct page *page, const struct wait_state *state)
                         (void *)g_array_index(state->waiters, struct wait_share, i).process);
     g_ptr_array_sort(waiters, by_rank);
     page_put(page, STYLE_STRONG, "%12s", words_time(page, state->time_ns, state->inferred));
-    page_flow(page, 14, STYLE_PLAIN, "  %s in %s at %s",
-              state->kind == WAIT_LATE_SENDER ? "late sender" : "late arrival",
+    page_flow(page, 14, STYLE_PLAIN, "  %s in %s at %s", wait_kind_words(state->kind),
               state->site->routine, words_callers(page, state->site->stack, 3));
     page_end_line(page);
     page_flow(page, 14, STYLE_PLAIN, "%s waited in %s for", words_processes(page, waiters, false),
@@ -175,10 +180,14 @@ static void write_waits(const struct text *text)
     page_gap(page);
     page_put(page, STYLE_HEADING, "Waiting for other ranks");
     page_put(page, STYLE_PLAIN, ": %s at %s", words_time(page, total_ns, inferred),
-             words_count(page, states->len, "call site"));
+             words_count(page, states->len, "place"));
     page_end_line(page);
     for (size_t i = 0; i < MIN(states->len, limit); i++)
         write_wait(page, states->pdata[i]);
+    if (text->length == LENGTH_FULL && states->len > limit)
+        page_flow(page, 14, STYLE_FAINT, "and %s, which --top N shows",
+                  words_count(page, (int64_t)(states->len - limit), "more place"));
+    page_end_line(page);
     write_gaps(page, timeline, inferred);
     write_clocks(page, timeline);
 }
@@ -192,7 +201,7 @@ void text_mpi_job(const struct text *text)
     if (text->length == LENGTH_FULL) {
         page_gap(page);
         page_put(page, STYLE_HEADING, "MPI by rank");
-        write_ranks(text);
+        write_ranks(text, &balance);
         if (balance.ranks > 1)
             write_balance(page, &balance);
         if (balance.ranks >= HISTOGRAM_FROM_RANKS)

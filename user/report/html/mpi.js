@@ -100,11 +100,45 @@ function callSiteTable(process) {
   ];
 }
 
+function waitTable(waits) {
+  return waits.count > 0 && element("div", { id: "waits" },
+    element("h3", "Waiting for other ranks"),
+    pathTable(waits, {
+      title: "Waited", show: duration, colour: "purple",
+      remarks: (wait) => [wait.inferred && "paired by time"],
+      columns: [
+        { title: "Cause", style: "left", show: (wait) => `${wait.cause} in ${wait.routine}` },
+        { title: "Calls", show: (wait) => count(wait.calls) },
+        { title: "For", style: "left", show: (wait) => wait.awaited.map((r) => element("div", r)) },
+      ],
+    }));
+}
+
+function rankTimes(imbalance) {
+  const ranks = job.processes.filter((process) => process.mpi_ns != null);
+  return ranks.length > 1 && element("div", { id: "rank-times" },
+    element("h3", "Time by rank"),
+    table([
+      { title: "Rank", style: "wide", sort: (p) => p.rank, show: (p) => [p.name, remark(p.host)] },
+      numberColumn("CPU", "cpu", count),
+      numberColumn("In MPI", "mpi_ns", (ns, p) => roughly(duration, p.mpi_estimated)(ns)),
+      numberColumn("MPI-IO", "io_ns", (ns) => (ns === 0 ? "–" : duration(ns))),
+      numberColumn("Elapsed", "elapsed_ns", duration),
+      numberColumn("User", "user_ns", duration),
+      numberColumn("System", "system_ns", duration),
+      numberColumn("Voluntary switches", "voluntary", count),
+      numberColumn("Involuntary", "involuntary", count),
+    ], [...ranks].sort((a, b) => a.mpi_ns - b.mpi_ns), 8),
+    hint(`The imbalance, the mean MPI time less the least, is ${duration(imbalance)}.`));
+}
+
 function mpiSection(process) {
   return job.mpi && [
     element("p.faint", "The program's own calls, summed over all ranks. Waiting is included."),
     routineTable(job.mpi.routines),
     element("div.columns", rankMaps(job.mpi.matrix), binCharts(job.mpi.bins)),
+    waitTable(job.mpi.waits),
     callSiteTable(process),
+    rankTimes(job.mpi.imbalance_ns),
   ];
 }
