@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.mpi import MPI_ONLY
 from support.profile import functions
 from support.tree import MIB, mpirun, program
 
@@ -33,14 +34,15 @@ def test_each_rank_has_its_own_calls_and_memory(tracer, library):
 
 
 def test_time_in_a_routine_is_what_the_program_measured(tracer, library):
-    memtrace = tracer.launch(*mpirun(library), program("ranks", library)).finish()
-    measured = int(memtrace.stdout) / 1e9
-    assert measured / 2 < tracer.profile().processes[0].routines("seconds")["MPI_Barrier"] <= measured
+    memtrace = tracer.launch(*mpirun(library), program("ranks", library), options=MPI_ONLY)
+    measured = int(memtrace.finish().stdout)
+    found = tracer.profile().processes[0].routines("time_ns")["MPI_Barrier"]
+    assert measured / 2 < found <= measured
 
 
 def test_an_mpi_library_that_is_dlopened_is_traced_from_its_first_call(tracer, library):
     profile = tracer.trace(*mpirun(library), program("family"), "load",
-                           program("libranks.so", library))
+                           program("libranks.so", library), options=MPI_ONLY)
     assert [rank.routines("calls") for rank in profile.running("family")] == TWO_RANKS
 
 

@@ -80,6 +80,40 @@ static void late(void)
     MPI_Finalize();
 }
 
+static void delay(int late_rank)
+{
+    MPI_Barrier(WORLD);
+    if (rank == late_rank)
+        usleep(400000);
+}
+
+/* For two ranks. */
+static void late_in_turn(void)
+{
+    MPI_Request request;
+    start();
+    delay(1);
+    if (rank == 0)
+        MPI_Ssend(out, 1, MPI_INT, 1, 0, WORLD);
+    else
+        MPI_Recv(in, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    delay(0);
+    if (rank == 0) {
+        MPI_Send(out, 1, MPI_INT, 1, 0, WORLD);
+    } else {
+        MPI_Probe(MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(in, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+    delay(0);
+    MPI_Iallreduce(out, in, 1, MPI_INT, MPI_SUM, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    delay(1);
+    MPI_Bcast(out, 1, MPI_INT, 1, WORLD);
+    delay(1);
+    MPI_Reduce(out, in, 1, MPI_INT, MPI_SUM, 0, WORLD);
+    MPI_Finalize();
+}
+
 static void polls(void)
 {
     int flag;
@@ -169,6 +203,6 @@ static void hangs(void)
     never_meet();
 }
 
-SCENARIOS(SCENARIO(regions), SCENARIO(slow_stages), SCENARIO(late), SCENARIO(polls),
-          SCENARIO(fatal_error), SCENARIO(survived_errors), SCENARIO(aborts), SCENARIO(crashes),
-          SCENARIO(hangs))
+SCENARIOS(SCENARIO(regions), SCENARIO(slow_stages), SCENARIO(late), SCENARIO(late_in_turn),
+          SCENARIO(polls), SCENARIO(fatal_error), SCENARIO(survived_errors), SCENARIO(aborts),
+          SCENARIO(crashes), SCENARIO(hangs))

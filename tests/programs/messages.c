@@ -38,22 +38,28 @@ static void peers(void)
     MPI_Finalize();
 }
 
+static MPI_Datatype new_type(int bytes)
+{
+    MPI_Datatype type;
+    MPI_Type_contiguous(bytes, MPI_BYTE, &type);
+    MPI_Type_commit(&type);
+    return type;
+}
+
 /* Every handle is used once and freed at once, and many are alive together. */
 static void short_lived(void)
 {
     MPI_Datatype many[300];
     start();
     for (int i = 1; i <= 500; i++) {
-        MPI_Datatype type;
-        MPI_Type_contiguous(i, MPI_SHORT, &type);
-        MPI_Type_commit(&type);
-        pass_on(WORLD, 1, type);
+        MPI_Datatype type = new_type(2 * i);
+        pass_on(MPI_COMM_SELF, 1, type);
         MPI_Type_free(&type);
     }
     for (int i = 0; i < 300; i++) {
         MPI_Type_contiguous(i, MPI_DOUBLE_INT, &many[i]);
         MPI_Type_commit(&many[i]);
-        pass_on(WORLD, 1, many[i]);
+        pass_on(MPI_COMM_SELF, 1, many[i]);
     }
     for (int i = 0; i < 20; i++) {
         MPI_Comm communicator;
@@ -145,6 +151,72 @@ static void collectives(void)
     MPI_Finalize();
 }
 
+/* For five ranks: 0 and 1 on one side of an inter-communicator, and each with arcs to the later. */
+static void groups_and_graphs(void)
+{
+    MPI_Comm side, between, graph;
+    int all[] = {0, 1, 2, 3, 4}, ones[] = {1, 1, 1, 1, 1};
+    start();
+    MPI_Comm_split(WORLD, rank < 2, rank, &side);
+    MPI_Intercomm_create(side, 0, WORLD, rank < 2 ? 2 : 0, 0, &between);
+    int root = rank == 1 ? MPI_ROOT : rank == 0 ? MPI_PROC_NULL : 1;
+    MPI_Bcast(out, 10, MPI_INT, root, between);
+    MPI_Gatherv(out, 1, MPI_INT, in, ones, all, MPI_INT, root, between);
+    MPI_Allreduce(out, in, 1, MPI_INT, MPI_SUM, side);
+    MPI_Allreduce(out, in, 2, MPI_INT, MPI_SUM, WORLD);
+    MPI_Dist_graph_create_adjacent(WORLD, rank, all, ones, 4 - rank, all + rank + 1, ones,
+                                   MPI_INFO_NULL, 0, &graph);
+    MPI_Neighbor_alltoallv(out, ones, all, MPI_INT, in, ones, all, MPI_INT, graph);
+    MPI_Finalize();
+}
+
+static MPI_Request *expect(int tag, MPI_Request *request)
+{
+    MPI_Irecv(in, 100, MPI_BYTE, MPI_ANY_SOURCE, tag, WORLD, request);
+    MPI_Send(out, tag, MPI_BYTE, 0, tag, WORLD);
+    return request;
+}
+
+/* For one rank. Each way of completing a receive has its own tag, which is also the size. */
+static void completions(void)
+{
+    MPI_Request pair[2], *second = &pair[1];
+    MPI_Status statuses[2];
+    int done, index, indices[2];
+    start();
+    MPI_Irecv(in, 1, MPI_BYTE, 0, 99, WORLD, &pair[0]);
+    expect(1, second);
+    MPI_Waitany(2, pair, &index, statuses);
+    expect(2, second);
+    MPI_Waitsome(2, pair, &done, indices, statuses);
+    for (expect(3, second), done = 0; !done;)
+        MPI_Test(second, &done, statuses);
+    for (expect(4, second), done = 0; !done;)
+        MPI_Testany(2, pair, &index, &done, statuses);
+    for (expect(5, second), done = 0; !done;)
+        MPI_Testsome(2, pair, &done, indices, statuses);
+    expect(6, second);
+    MPI_Testall(2, pair, &done, statuses); /* the first is not complete */
+    MPI_Cancel(&pair[0]);
+    while (!done)
+        MPI_Testall(2, pair, &done, statuses);
+    MPI_Finalize();
+}
+
+/* For one rank. The second datatype gets the first one's handle. */
+static void reused_handle(void)
+{
+    start();
+    MPI_Datatype type = new_type(1000);
+    meet_test();
+    pass_on(WORLD, 1, type);
+    MPI_Type_free(&type);
+    type = new_type(7);
+    meet_test();
+    pass_on(WORLD, 1, type);
+    MPI_Finalize();
+}
+
 static void windows_and_files(void)
 {
     MPI_Comm reversed;
@@ -185,6 +257,17 @@ static void version_four(void)
         MPI_Start(&request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
+    MPI_Request_free(&request);
+    MPI_Isendrecv(out, 100, MPI_INT, 1 - rank, 0, in, 100, MPI_INT, 1 - rank, 0, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (rank == 0)
+        MPI_Psend_init(out, 4, 250, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, &request);
+    else
+        MPI_Precv_init(in, 4, 250, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Startall(1, &request);
+    if (rank == 0)
+        MPI_Pready_range(0, 3, request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Request_free(&request);
     MPI_Finalize();
 }
@@ -242,4 +325,5 @@ static void threads(void)
 
 SCENARIOS(SCENARIO(peers), SCENARIO(short_lived), SCENARIO(specials), SCENARIO(collectives),
           SCENARIO(windows_and_files), SCENARIO(version_four), SCENARIO(over_four_gibibytes),
-          SCENARIO(many_requests), SCENARIO(threads))
+          SCENARIO(many_requests), SCENARIO(threads), SCENARIO(groups_and_graphs),
+          SCENARIO(completions), SCENARIO(reused_handle))

@@ -60,3 +60,16 @@ def events(tracer, rank, columns, table="mpi_event"):
         FROM mpi_event JOIN mpi_site ON mpi_site.id = site_id
         JOIN process ON process.id = mpi_event.process_id {parts if table == "mpi_part" else ""}
         WHERE rank = ? ORDER BY {table}.id""", rank)
+
+
+def late_waits(profile):
+    """Checks who was awaited in late() of episodes.c, and returns how long rank 0 waited."""
+    waits = {wait["routine"]: wait for wait in profile["mpi"]["waits"]}
+    message, collective = waits["MPI_Wait"], waits["MPI_Allreduce"]
+    assert (message["kind"], collective["kind"]) == ("late_sender", "collective")
+    assert has_line(message, "episodes.c", "late sender")
+    assert has_line(collective, "episodes.c", "late collective")
+    assert [share["rank"] for share in message["awaited"]] == [1]
+    assert [share["rank"] for share in collective["awaited"]] == [2]
+    return [share["time_ns"] for wait in (message, collective) for share in wait["waiters"]
+            if share["rank"] == 0]
