@@ -16,6 +16,8 @@
 #define WIRE_MAX_FDS 3
 /* A thread's debug registers. */
 #define WIRE_MAX_WATCHPOINTS 4
+/* After so many a watchpoint falls silent. */
+#define WIRE_WATCHPOINT_HITS 4
 
 /* The error of a start that more capabilities would mend. EPERM can have other causes. */
 #define WIRE_NO_CAPABILITY ENOKEY

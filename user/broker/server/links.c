@@ -127,9 +127,9 @@ int links_create_watchpoint(int program, pid_t tid, struct wire_watchpoint point
     int event = open_event(&attributes, tid);
     if (event < 0)
         return -1;
-    /* A hit costs the thread over 10 microseconds. REFRESH has the kernel disable it after one. */
+    /* A hit costs the thread over 10 microseconds. REFRESH has the kernel count them down. */
     if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program) == 0 &&
-        ioctl(event, PERF_EVENT_IOC_REFRESH, 1) == 0)
+        ioctl(event, PERF_EVENT_IOC_REFRESH, WIRE_WATCHPOINT_HITS) == 0)
         return event;
     close(event);
     return -1;
