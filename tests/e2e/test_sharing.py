@@ -55,6 +55,15 @@ def test_watchpoints_find_sharing_that_is_spread_over_many_lines(tracer, scenari
     assert top_object(process)["name"] == "wide"
 
 
+def test_watchpoints_find_a_writer_that_is_too_quick_to_be_sampled(tracer):
+    assert verdict(tracer.trace(SHARING, "onlooker", 2000, env={"CPU_MS": 2000}).process) == "false"
+
+
+def test_a_rare_writer_is_not_blamed_for_a_busy_line(tracer):
+    process = tracer.trace(SHARING, "onlooker", 2000000).process
+    assert verdict(process) == "none"
+
+
 @pytest.mark.parametrize("scenario, word, kind, size", [
     ("vector_stores", 1, "true", 16), ("vector_stores", 2, "false", 16),
     ("string_stores", 4, "false", 8)])

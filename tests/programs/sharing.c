@@ -304,6 +304,30 @@ FRAME void migrating(void)
     run_team(2, migrating_step);
 }
 
+static inline void compute(int steps)
+{
+    for (unsigned random = 1; steps-- > 0; keep((void *)(long)random))
+        next_random(&random);
+}
+
+/* Beside a busy counter, a thread computes, and every so many steps writes the rest of its line. */
+FRAME void onlooker_step(int member)
+{
+    int steps = (int)strtol(arguments[0], NULL, 10);
+    if (member == 0)
+        same_counter_step(member);
+    for (int done = 0; member && done < 1000000; done += steps) {
+        compute(steps);
+        for (int word = 1; word < 8; word++)
+            ((volatile long *)lines->words)[word] = 1;
+    }
+}
+
+FRAME void onlooker(void)
+{
+    run_team(2, onlooker_step);
+}
+
 /* A table is filled once, and then only read. */
 FRAME void handed_over(void)
 {
@@ -335,5 +359,6 @@ SCENARIOS(SCENARIO(same_counter), SCENARIO(same_line), SCENARIO(separate_lines),
           SCENARIO(atomic_phases), SCENARIO(plain_phases), SCENARIO(interleaved),
           SCENARIO(overlaid), SCENARIO(halves), SCENARIO(timed_halves), SCENARIO(registers_taken),
           SCENARIO(reused), SCENARIO(successive_threads), SCENARIO(changing_teams),
-          SCENARIO(lent_thread_local), SCENARIO(migrating), SCENARIO(handed_over),
-          SCENARIO(vector_stores), SCENARIO(string_stores), SCENARIO(two_processes))
+          SCENARIO(lent_thread_local), SCENARIO(migrating), SCENARIO(onlooker),
+          SCENARIO(handed_over), SCENARIO(vector_stores), SCENARIO(string_stores),
+          SCENARIO(two_processes))

@@ -111,6 +111,19 @@ static void a_contended_line_keeps_its_slot_while_it_is_in_use(G_GNUC_UNUSED voi
     assert_int_equal(alternate(board, 8, 100, 2), 100 - 3);
 }
 
+static void a_repeat_is_the_same_thread_on_the_same_line_soon_after(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(Board) board = board_new(1, WINDOW);
+    alternate(board, 7, 2, 2);
+    for (int tid = 1; tid <= 3; tid++) {
+        struct touch soon = {now + 10 * WINDOW, .tid = tid},
+                     late = {now + 100 * WINDOW, .tid = tid};
+        assert_int_equal(board_is_repeat(board, line_at(7), &soon), tid < 3);
+        assert_false(board_is_repeat(board, line_at(8), &soon));
+        assert_false(board_is_repeat(board, line_at(7), &late));
+    }
+}
+
 static void lines_of_different_files_do_not_meet(G_GNUC_UNUSED void **state)
 {
     g_autoptr(Board) board = board_new(1, WINDOW);
@@ -149,6 +162,7 @@ int main(void)
         TEST(a_line_that_was_long_at_rest_starts_afresh),
         TEST(reused_memory_does_not_count),
         TEST(a_contended_line_keeps_its_slot_while_it_is_in_use),
+        TEST(a_repeat_is_the_same_thread_on_the_same_line_soon_after),
         TEST(lines_of_different_files_do_not_meet),
         TEST(a_common_board_joins_its_users_and_goes_with_the_last),
     };

@@ -39,15 +39,14 @@ def total(sharing: Any, *kinds: str) -> int:
     return sum(pair[f"{kind}_samples"] for pair in sharing["pairs"] for kind in kinds)
 
 
-def false_shares(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
-    # Samples measure time. Mixed write by write, the set share is one of writes, and has no target.
-    for way, of, limit in (("phases", "time", 0.05), ("mix", "writes", None)):
-        for kind in ("atomic", "plain"):
-            for share in SHARES:
-                _, sharing = trace(runs, scale, "sharing", f"{kind}_{way}", str(share))
-                found = total(sharing, "false") / total(sharing, "true", "false")
-                yield Row(f"{kind}, false in {share:.1f} of the {of}: found {found:.2f}, off by",
-                          abs(found - share), "", limit)
+def false_shares(way: str, limit: float | None, runs: Runs, rounds: int,
+                 scale: float) -> Iterator[Row]:
+    for kind in ("atomic", "plain"):
+        for share in SHARES:
+            _, sharing = trace(runs, scale, "sharing", f"{kind}_{way}", str(share))
+            found = total(sharing, "false") / total(sharing, "true", "false")
+            yield Row(f"{kind} {way}, false share {share:.1f}: found {found:.2f}, off by",
+                      100 * abs(found - share), "%", limit)
 
 
 def shapes(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
@@ -70,26 +69,32 @@ def classics(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
         yield Row("  samples of sharing once padded", total(sharing, "true", "false"), "", 0)
 
 
-def slowdown(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
-    def sweeps(tracer: Sequence[str], count: int) -> float:
-        start = time.monotonic()
-        run(runs, tracer, "sharing", "timed_halves", str(count))
-        return time.monotonic() - start
+def sweep_seconds(runs: Runs, tracer: Sequence[str], sweeps: int) -> float:
+    start = time.monotonic()
+    run(runs, tracer, "sharing", "timed_halves", str(sweeps))
+    return time.monotonic() - start
 
-    workloads: dict[str, tuple[Callable[[Sequence[str], int], float], int]] = {
-        "two threads sweeping an array": (sweeps, 5000),
-        "LAMMPS, 2 ranks": (runs.lammps_seconds, 1000),
-    }
+
+def slowdown(name: str, workload: Callable[[Runs, Sequence[str], int], float], trial: int,
+             runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
+    """Of a run of 10 s, with memtrace's start and end. `trial` is the work of about a second."""
+    seconds = partial(workload, runs)
+    seconds([], 0)  # fills the page cache
+    start_up = seconds([], 0)
+    work = max(1, round(trial * (10 * scale - start_up) / (seconds([], trial) - start_up)))
     traced = runs.memtrace("--collect", "sharing", "--")
-    for name, (seconds, trial) in workloads.items():
-        seconds([], 0)  # fills the page cache
-        start_up = seconds([], 0)
-        work = max(1, round(trial * (10 * scale - start_up) / (seconds([], trial) - start_up)))
-        times = take_turns(rounds, {"untraced": partial(seconds, [], work),
-                                    "traced": partial(seconds, traced, work)})
-        yield Row(f"{name}, untraced", statistics.median(times["untraced"]), " s")
-        yield Row("  --collect sharing / untraced", ratio(times, "traced", "untraced"), "x", 1.05)
+    times = take_turns(rounds, {"untraced": partial(seconds, [], work),
+                                "traced": partial(seconds, traced, work)})
+    yield Row(f"{name}, untraced", statistics.median(times["untraced"]), " s")
+    yield Row("  --collect sharing / untraced", ratio(times, "traced", "untraced"), "x", 1.05)
 
 
-BENCHMARKS = {"sharing-shares": false_shares, "sharing-shapes": shapes,
-              "sharing-classics": classics, "sharing-slowdown": slowdown}
+BENCHMARKS = {
+    "sharing-phases": partial(false_shares, "phases", 5),
+    # Samples measure time. Here the share that is set is one of writes, whose costs differ.
+    "sharing-mix": partial(false_shares, "mix", None),
+    "sharing-shapes": shapes,
+    "sharing-classics": classics,
+    "sharing-sweeps": partial(slowdown, "two threads sweeping an array", sweep_seconds, 10000),
+    "sharing-lammps": partial(slowdown, "LAMMPS, 2 ranks", Runs.lammps_seconds, 1000),
+}

@@ -135,11 +135,25 @@ static bool post(const struct board *board, struct posting *posting, const struc
     return conflicts && posting->handovers >= CONTENDED_HANDOVERS;
 }
 
+static struct posting *posting_for(const struct board *board, struct line_key line)
+{
+    uint64_t hash = (line.number + (line.inode << 32)) * 0x9e3779b97f4a7c15;
+    return &board->postings[(hash >> 32) % board->slots];
+}
+
+bool board_is_repeat(const struct board *board, struct line_key line, const struct touch *touch)
+{
+    const struct posting *posting = posting_for(board, line);
+    const struct latest *touches = &posting->touches;
+    const struct touch *own = touches->first.tid == touch->tid ? &touches->first : &touches->second;
+    return same_line(posting->line, line) && own->tid == touch->tid && !own->by_watchpoint &&
+           touch->time_ns - own->time_ns <= MEMORY_WINDOWS * board->window_ns;
+}
+
 bool board_post(struct board *board, struct line_key line, const struct touch *touch,
                 struct board_check check, struct touch *partner)
 {
-    uint64_t hash = (line.number + (line.inode << 32)) * 0x9e3779b97f4a7c15;
-    struct posting *posting = &board->postings[(hash >> 32) % board->slots];
+    struct posting *posting = posting_for(board, line);
     if (__atomic_test_and_set(&posting->busy, __ATOMIC_ACQUIRE))
         return false;
     bool found = claim(board, posting, line, touch) && post(board, posting, touch, check, partner);

@@ -15,6 +15,9 @@ struct board *board_new(size_t slots, int64_t window_ns);
 struct board *board_open_common(size_t slots, int64_t window_ns, GError **error);
 void board_free(struct board *board);
 
+/* Whether the touch's thread was on the line lately, which makes it a busy one. Call it first. */
+bool board_is_repeat(const struct board *board, struct line_key line, const struct touch *touch);
+
 /* Says whether the memory was still the same, and not reused, since the partner touched it. */
 struct board_check {
     bool (*holds)(const void *context, const struct touch *partner);

@@ -19,6 +19,7 @@ struct sighting {
     uint64_t address;
     bool is_exact;    /* else `touch` is all of the watched bytes, some of which were touched */
     bool is_in_frame; /* addressed from the stack pointer */
+    bool is_repeat;   /* its thread was sampled on the line shortly before */
     struct witness witness;
     const struct path *path; /* NULL until sighting_find_path() finds one */
 };

@@ -88,7 +88,9 @@ bool state_add(struct sharing *sharing, const struct sharing_record *record,
     struct line_key line = regions_line(sharing->regions, sighting->address);
     struct candidate candidate = {sharing, sighting};
     struct communication found = {.sample = sighting, .weight = 1};
-    bool counts = board_post(board_for(sharing, line), line, &sighting->touch,
+    struct board *board = board_for(sharing, line);
+    sighting->is_repeat = board_is_repeat(board, line, &sighting->touch);
+    bool counts = board_post(board, line, &sighting->touch,
                              (struct board_check){is_same_memory, &candidate}, &found.partner) &&
                   !sighting->touch.by_watchpoint;
     if (!counts && !(sharing->findings && findings_has_line(sharing->findings, sighting->address)))

@@ -16,6 +16,11 @@
 #define IDLE_NS (2 * NS_PER_SECOND)
 /* A thread that goes through a whole line sets off its watchpoints within this time. */
 #define BURST_NS NS_PER_MS
+/*
+ * A line that is sampled twice in a second takes a thousandth of its thread's time. For misses of
+ * 150 ns to explain that, others must come every 150 us: so three hits within twice that.
+ */
+#define FREQUENT_NS (NS_PER_MS * 3 / 10)
 
 struct seen_thread {
     struct sharing *sharing;
@@ -23,7 +28,8 @@ struct seen_thread {
     int64_t seen_ns;
     struct sharing *watched_for; /* NULL while its debug registers are free */
     uint32_t group;
-    uint64_t line; /* the watched line's address in its process */
+    uint64_t line;                           /* the watched line's address in its process */
+    int64_t hit_ns[WIRE_MAX_WATCHPOINTS][2]; /* each watchpoint's last hit, and the one before */
 };
 
 struct watcher {
@@ -215,6 +221,7 @@ static void arm(struct sharing *sharing, struct seen_thread *thread)
     g_autoptr(GError) error = NULL;
     unsigned armed = broker_watch(context->broker, context->key, "sharing_hit", thread->tid,
                                   &points, &thread->group, &error);
+    memset(thread->hit_ns, 0, sizeof(thread->hit_ns));
     thread->watched_for = armed ? sharing : NULL;
     sharing->debug_registers = MAX(sharing->debug_registers, armed);
     if (armed < points.count)
@@ -256,18 +263,22 @@ void watch_offer(struct sharing *sharing, const struct sharing_record *record,
 
 /*
  * Two watchpoints can have one address: the sampled bytes, and their whole word. Taking a hit for
- * the wider never makes it true sharing without proof.
+ * the wider never makes it true sharing without proof. -1 if there is none.
  */
-static bool find_point(const struct watch *watch, uint64_t line, uint64_t address,
-                       struct wire_watchpoint *point)
+static int find_point(const struct watch *watch, uint64_t offset)
 {
-    for (unsigned i = watch->points.count; i-- > 0;) {
-        *point = watch->points.points[i];
-        point->address += line;
-        if (point->address == address)
-            return true;
-    }
-    return false;
+    int index = (int)watch->points.count - 1;
+    while (index >= 0 && watch->points.points[index].address != offset)
+        index--;
+    return index;
+}
+
+static bool is_frequent(int64_t earlier_ns[2], int64_t time_ns)
+{
+    bool frequent = time_ns - earlier_ns[1] <= FREQUENT_NS;
+    earlier_ns[1] = earlier_ns[0];
+    earlier_ns[0] = time_ns;
+    return frequent;
 }
 
 /* The sampled thread, and what it touched, are still there; and what was hit was there then. */
@@ -303,15 +314,19 @@ static void weigh_hit(struct sharing *sharing, const struct sighting *hit)
 
 void watch_hit(struct sharing *sharing, const struct sharing_record *record)
 {
-    const struct seen_thread *thread =
+    struct seen_thread *thread =
         g_hash_table_lookup(sharing->run->watcher->threads, GUINT_TO_POINTER(record->header.tid));
     struct sharing *asker = thread && thread->sharing == sharing ? thread->watched_for : NULL;
     int64_t time_ns = (int64_t)record->header.time;
-    struct wire_watchpoint point;
-    if (!asker || time_ns < asker->watch->start_ns || time_ns > asker->watch->end_ns ||
-        !find_point(asker->watch, thread->line, record->address, &point))
+    int index = asker ? find_point(asker->watch, record->address - thread->line) : -1;
+    if (index < 0 || time_ns < asker->watch->start_ns || time_ns > asker->watch->end_ns)
         return;
     sharing->watchpoint_hits++;
+    /* A look now and then, such as a progress report's, is not what a busy line's time goes on. */
+    if (!is_frequent(thread->hit_ns[index], time_ns) && asker->watch->sample.is_repeat)
+        return;
+    struct wire_watchpoint point = asker->watch->points.points[index];
+    point.address = record->address;
     struct sighting hit = sighting_of_hit(sharing->context.process, record, point);
     const struct touch *sampled = &asker->watch->sample.touch;
     bool is_within = hit.touch.offset >= sampled->offset &&
