@@ -5,7 +5,6 @@ import os
 import shutil
 import sqlite3
 import subprocess
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -38,13 +37,12 @@ def one_rank(runs: Runs, sites: int) -> Path:
 
 
 def measure(command: list[str]) -> tuple[float, float]:
-    """Seconds, and peak resident MiB."""
-    start = time.monotonic()
+    """CPU seconds, and peak resident MiB."""
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise SystemExit(f"{' '.join(command)} failed")
-    return time.monotonic() - start, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def many_files(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
@@ -52,6 +50,7 @@ def many_files(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
     job, merged = runs.scratch / "job", runs.scratch / "merged.memtrace"
     commands = {"report": ["report", str(job)],
                 "report --cluster": ["report", "--cluster", str(job)],
+                "report --format html": ["report", "--format", "html", str(job)],
                 "merge": ["merge", "-o", str(merged), str(job)],
                 "report on the merged file": ["report", str(merged)]}
     job.mkdir()
