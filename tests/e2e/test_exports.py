@@ -1,4 +1,4 @@
-"""Timelines, read back by pj_dump, smpirun and Chrome's trace viewer. See tests/programs/traffic.c."""
+"""Timelines, read back by pj_dump, smpirun and Chrome's viewer. See tests/programs/traffic.c."""
 
 import collections
 import contextlib

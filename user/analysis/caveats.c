@@ -33,6 +33,7 @@ static void add_figures(struct caveats *caveats, const struct profile_process *p
     accumulate(&caveats->untimed_calls, routines_total(process->mpi).untimed_calls);
     if (!process->heap)
         return;
+    caveats->has_heap = true;
     struct site_totals totals = sites_total(process->heap, AT_END);
     accumulate(&caveats->unknown_bytes, MAX(totals.unknown_bytes, process->heap->unknown_bytes));
     accumulate(&caveats->allocations, totals.allocations);

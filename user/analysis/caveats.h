@@ -13,6 +13,7 @@ struct caveats {
     size_t checkpoints;
     GPtrArray *estimated; /* the processes whose heap figures are */
     bool attached;
+    bool has_heap;
     int64_t unknown_bytes;
     int64_t allocations;
     int64_t truncated_allocations;

@@ -47,11 +47,12 @@ static int largest_first(const void *left, const void *right)
     return compare_numbers(b->bytes, a->bytes);
 }
 
-static struct call_paths *empty_paths(void)
+static struct call_paths *empty_paths(typeof(steps_from_stack) *steps_of)
 {
     struct call_paths *result = g_new0(struct call_paths, 1);
     result->paths = g_ptr_array_new_with_free_func(path_free);
     result->names = step_names_new();
+    result->steps_of = steps_of;
     return result;
 }
 
@@ -77,7 +78,7 @@ static struct call_path *find_quickly(struct call_paths *result, GHashTable *kno
     if (held.stack->frames->len < 2 * inner.len)
         return NULL;
     g_autoptr(GArray) steps =
-        steps_outside_mpi(&(struct profile_stack){&inner, true}, executable, depth, result->names);
+        result->steps_of(&(struct profile_stack){&inner, true}, executable, depth, result->names);
     struct call_path key = {.steps = steps, .kind = kind, .label = held.label};
     return are_settled(steps, depth) ? g_hash_table_lookup(known, &key) : NULL;
 }
@@ -86,7 +87,7 @@ static struct call_path *find_or_add(struct call_paths *result, GHashTable *know
                                      struct stack_bytes held, enum site_kind kind,
                                      const char *executable, size_t depth)
 {
-    g_autoptr(GArray) steps = steps_outside_mpi(held.stack, executable, depth, result->names);
+    g_autoptr(GArray) steps = result->steps_of(held.stack, executable, depth, result->names);
     struct call_path key = {.steps = steps, .kind = kind, .label = held.label};
     struct call_path *path = g_hash_table_lookup(known, &key);
     if (!path) {
@@ -117,7 +118,7 @@ static struct call_path *add_stack(struct call_paths *result, GHashTable *known,
 struct call_paths *call_paths_new(const struct profile_process *process, enum moment moment,
                                   enum path_kinds kinds, size_t depth)
 {
-    struct call_paths *result = empty_paths();
+    struct call_paths *result = empty_paths(steps_outside_mpi);
     g_autoptr(GHashTable) known = g_hash_table_new(hash_path, paths_look_alike);
     g_autoptr(GPtrArray) sites = sites_rank(process->heap, moment);
     for (size_t i = 0; i < sites->len; i++) {
@@ -137,7 +138,7 @@ struct call_paths *call_paths_new(const struct profile_process *process, enum mo
 
 struct call_paths *call_paths_of_stacks(const GArray *stacks, const char *executable, size_t depth)
 {
-    struct call_paths *result = empty_paths();
+    struct call_paths *result = empty_paths(steps_outside_libc);
     g_autoptr(GHashTable) known = g_hash_table_new(hash_path, paths_look_alike);
     for (size_t i = 0; i < stacks->len; i++)
         if (g_array_index(stacks, struct stack_bytes, i).bytes > 0)

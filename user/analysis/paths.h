@@ -26,6 +26,7 @@ struct call_paths {
     GPtrArray *paths; /* struct call_path: those that held anything, largest first */
     int64_t bytes;    /* of them all */
     GHashTable *names;
+    typeof(steps_from_stack) *steps_of;
 };
 
 /* The process must have a heap. */
@@ -39,7 +40,7 @@ struct stack_bytes {
     int64_t bytes;
 };
 
-/* Of an array of those. The paths have no members. */
+/* Of an array of those. The paths have no members, and start outside the C library. */
 struct call_paths *call_paths_of_stacks(const GArray *stacks, const char *executable, size_t depth);
 void call_paths_free(struct call_paths *paths);
 typedef struct call_paths CallPaths;

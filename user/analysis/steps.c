@@ -81,13 +81,16 @@ static void move_step(GArray *steps, size_t from, size_t to)
         *step_at(steps, to) = *step_at(steps, from);
 }
 
+static bool is_in_object(const struct step *step, const char *prefix)
+{
+    const struct profile_object *object = step->frame->object;
+    return object && g_str_has_prefix(name_of_file(object->path), prefix);
+}
+
 /* Without debug symbols, the functions that start main() and threads have no names. */
 static bool is_nameless_runtime(const struct step *step)
 {
-    if (step->name || !step->frame->object)
-        return false;
-    const char *object = name_of_file(step->frame->object->path);
-    return g_str_has_prefix(object, "libc.so") || g_str_has_prefix(object, "libstdc++.so");
+    return !step->name && (is_in_object(step, "libc.so") || is_in_object(step, "libstdc++.so"));
 }
 
 static void drop_start_up(GArray *steps, bool truncated)
@@ -218,15 +221,33 @@ GArray *steps_from_stack(const struct profile_stack *stack, const char *executab
     return shorten(steps_whole(stack, executable, names), depth);
 }
 
-GArray *steps_outside_mpi(const struct profile_stack *stack, const char *executable, size_t depth,
-                          GHashTable *names)
+static GArray *drop_inside_mpi(GArray *steps)
 {
-    GArray *steps = steps_whole(stack, executable, names);
     size_t entry = 0;
     for (size_t i = 0; i < steps->len && !step_at(steps, i)->own; i++)
         if (step_at(steps, i)->role == ROLE_MPI)
             entry = i;
-    return shorten(g_array_remove_range(steps, 0, entry), depth);
+    return g_array_remove_range(steps, 0, entry);
+}
+
+GArray *steps_outside_mpi(const struct profile_stack *stack, const char *executable, size_t depth,
+                          GHashTable *names)
+{
+    return shorten(drop_inside_mpi(steps_whole(stack, executable, names)), depth);
+}
+
+GArray *steps_outside_libc(const struct profile_stack *stack, const char *executable, size_t depth,
+                           GHashTable *names)
+{
+    GArray *steps = drop_inside_mpi(steps_whole(stack, executable, names));
+    size_t inside = 0;
+    while (inside < steps->len && is_in_object(step_at(steps, inside), "libc.so"))
+        inside++;
+    if (inside == 0 || inside == steps->len)
+        return shorten(steps, depth);
+    shorten(g_array_remove_range(steps, 0, inside), depth);
+    step_at(steps, 0)->via = step_at(steps, 0)->via ?: "libc";
+    return steps;
 }
 
 static int merit(const struct step *step)

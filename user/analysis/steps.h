@@ -28,6 +28,10 @@ GArray *steps_from_stack(const struct profile_stack *stack, const char *executab
 GArray *steps_outside_mpi(const struct profile_stack *stack, const char *executable, size_t depth,
                           GHashTable *names);
 
+/* And from the C library's caller outward: any instruction of memcpy or malloc can touch a page. */
+GArray *steps_outside_libc(const struct profile_stack *stack, const char *executable, size_t depth,
+                           GHashTable *names);
+
 /* Every struct step up to main() or a thread's function, with recursion and plumbing. */
 GArray *steps_whole(const struct profile_stack *stack, const char *executable, GHashTable *names);
 

@@ -119,9 +119,9 @@ void text_warnings(const struct text *text, const struct caveats *caveats)
     page_end_line(page);
     text_unread(text);
     if (caveats->attached)
-        page_flow(page, 0, STYLE_PLAIN,
-                  "memtrace attached to a running process: heap figures cover only what was "
-                  "allocated since.");
+        page_flow(page, 0, STYLE_PLAIN, "memtrace attached to a running process: %s since.",
+                  caveats->has_heap ? "heap figures cover only what was allocated"
+                                    : "call paths cover only what has happened");
     page_end_line(page);
 }
 

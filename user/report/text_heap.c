@@ -75,7 +75,7 @@ void text_heap_finding(const struct text *text)
         find_resident_peak(text, by_resident);
     if (has_heap && moment != AT_RSS_PEAK)
         text_leak_finding(text);
-    if (!has_heap)
+    if (!has_heap && (by_heap->heap || !by_heap->pages))
         page_flow(text->page, 0, STYLE_PLAIN, "%s",
                   by_heap->heap
                       ? by_heap->heap->estimated

@@ -2,6 +2,7 @@
 #include "analysis/arithmetic.h"
 #include "analysis/groups.h"
 #include "analysis/routines.h"
+#include "profile/mpi.h"
 #include "report/grid.h"
 #include "report/text.h"
 
@@ -28,6 +29,8 @@ static const enum figure rank_figures[] = {FIGURE_HEAP, FIGURE_RESIDENT, FIGURE_
                                            FIGURE_LOST, FIGURE_MPI,      FIGURE_END};
 static const enum figure program_figures[] = {FIGURE_HEAP, FIGURE_RESIDENT, FIGURE_LIVE,
                                               FIGURE_LOST, FIGURE_END};
+static const enum figure heapless_figures[] = {FIGURE_RESIDENT, FIGURE_ANONYMOUS, FIGURE_FILE,
+                                               FIGURE_SHARED, FIGURE_END};
 
 static int64_t figure_of(const struct profile_process *process, enum figure figure)
 {
@@ -53,11 +56,24 @@ static int64_t figure_of(const struct profile_process *process, enum figure figu
     }
 }
 
-static const char *figure_text(struct page *page, enum figure figure, int64_t value, bool estimated)
+/* What stands before a figure that is an estimate or a lower bound. */
+static const char *mark_of(const struct profile_process *process, enum figure figure)
+{
+    if (figure == FIGURE_MPI)
+        return process->mpi && process->mpi->estimated ? "~" : "";
+    if (!process->heap || (figure != FIGURE_HEAP && figure != FIGURE_LIVE && figure != FIGURE_LOST))
+        return "";
+    if (process->heap->estimated)
+        return "~";
+    return figure == FIGURE_LOST && process->heap->lower_bound ? ">=" : "";
+}
+
+static const char *figure_text(struct page *page, enum figure figure, int64_t value,
+                               const char *mark)
 {
     if (value == PROFILE_UNKNOWN)
         return "-";
-    return page_format(page, "%s%s", estimated ? "~" : "",
+    return page_format(page, "%s%s", mark,
                        (figure == FIGURE_MPI ? units_duration : units_bytes)(value).text);
 }
 
@@ -81,13 +97,10 @@ static void add_row(struct page *page, struct grid *grid, int64_t label,
 {
     grid_row(grid);
     grid_cell(grid, ALIGN_RIGHT, page_format(page, "%" PRId64, label));
-    for (; *figures != FIGURE_END; figures++) {
-        bool estimated =
-            process->heap && process->heap->estimated &&
-            (*figures == FIGURE_HEAP || *figures == FIGURE_LIVE || *figures == FIGURE_LOST);
-        grid_cell(grid, ALIGN_RIGHT,
-                  figure_text(page, *figures, figure_of(process, *figures), estimated));
-    }
+    for (; *figures != FIGURE_END; figures++)
+        grid_cell(
+            grid, ALIGN_RIGHT,
+            figure_text(page, *figures, figure_of(process, *figures), mark_of(process, *figures)));
 }
 
 static bool ended_well(const struct profile_process *process)
@@ -109,11 +122,14 @@ static void add_spread(struct page *page, struct grid *grid, const GPtrArray *ra
         grid_row(grid);
         grid_cell(grid, ALIGN_RIGHT, labels[row]);
         for (const enum figure *figure = rank_figures; *figure != FIGURE_END; figure++) {
-            for (size_t i = 0; i < ranks->len; i++)
+            const char *mark = "";
+            for (size_t i = 0; i < ranks->len; i++) {
                 values[i] = figure_of(ranks->pdata[i], *figure);
+                mark = *mark ? mark : mark_of(ranks->pdata[i], *figure);
+            }
             qsort(values, ranks->len, sizeof *values, ascending);
             grid_cell(grid, ALIGN_RIGHT,
-                      figure_text(page, *figure, values[(ranks->len - 1) * row / 2], false));
+                      figure_text(page, *figure, values[(ranks->len - 1) * row / 2], mark));
         }
     }
 }
@@ -148,18 +164,20 @@ static void write_ranks(const struct text *text)
 
 static void write_programs(const struct text *text, const GPtrArray *processes)
 {
+    const enum figure *figures =
+        processes_largest(processes, AT_HEAP_PEAK)->heap ? program_figures : heapless_figures;
     struct page *page = text->page;
     size_t limit =
         text->length == LENGTH_FULL ? MAX(FULL_PROGRAMS, text->options->top) : SUMMARY_PROGRAMS;
     g_autoptr(GPtrArray) shown = processes_top(processes, text->options->moment, limit);
-    struct grid *grid = open_table(page, "pid", program_figures);
+    struct grid *grid = open_table(page, "pid", figures);
     grid_cell(grid, ALIGN_LEFT, "command");
     for (size_t i = 0; i < shown->len; i++) {
         const struct profile_process *process = shown->pdata[i];
         const char *command = words_command(process);
         if (!ended_well(process))
             command = page_format(page, "[%s] %s", words_ending(page, process), command);
-        add_row(page, grid, process->pid, process, program_figures);
+        add_row(page, grid, process->pid, process, figures);
         grid_cell(grid, ALIGN_LEFT, command);
     }
     grid_finish(grid, 2);

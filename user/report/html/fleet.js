@@ -3,7 +3,7 @@
 const DAY = 86400e9;
 
 function hourly(value) {
-  return value == null ? UNKNOWN : `${value < 0 ? "−" : "+"}${bytes(Math.abs(value))}`;
+  return value ? `${value < 0 ? "−" : "+"}${bytes(Math.abs(value))}` : bytes(value);
 }
 
 function timeLeft(ns) {
