@@ -42,7 +42,7 @@ test-kernels:
 			-m "kernels$$([ $$kernel != 6.1 ] || echo ' and not forces_perf')"; \
 	done
 
-BENCH_PROGRAMS := $(addprefix $(BUILD)/tools/bench/,pairs hoard mpi_calls empty_probes)
+BENCH_PROGRAMS += $(addprefix $(BUILD)/tools/bench/,pairs hoard mpi_calls empty_probes)
 
 $(BUILD)/tools/bench/mpi_calls: tools/bench/mpi_calls.c
 	@mkdir -p $(@D)
