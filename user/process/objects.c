@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,7 +15,8 @@
 #define DELETED " (deleted)"
 
 struct objects {
-    GHashTable *by_file; /* file identity to struct object, or to NULL for what is not ELF */
+    GHashTable *by_file; /* file identity to struct object, or to NULL for what is none */
+    GHashTable *faults;  /* why an ELF file is no object, by the same keys */
 };
 
 static void close_object(void *object)
@@ -27,12 +29,14 @@ struct objects *objects_new(void)
 {
     struct objects *objects = g_new(struct objects, 1);
     objects->by_file = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_object);
+    objects->faults = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return objects;
 }
 
 void objects_free(struct objects *objects)
 {
     g_hash_table_unref(objects->by_file);
+    g_hash_table_unref(objects->faults);
     g_free(objects);
 }
 
@@ -64,6 +68,22 @@ static char *find_file(pid_t id, const struct region *region, struct stat *statu
     return stat(named, status) == 0 ? g_steal_pointer(&named) : NULL;
 }
 
+/* Other files with code, such as a JIT compiler's, have nothing to probe and are no fault. */
+static bool starts_like_elf(int fd)
+{
+    char magic[SELFMAG];
+    return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+static struct object *tell_fault(const struct objects *objects, const char *identity,
+                                 GError **error)
+{
+    const char *fault = g_hash_table_lookup(objects->faults, identity);
+    if (fault)
+        fail(error, "%s", fault);
+    return NULL;
+}
+
 struct object *objects_get(struct objects *objects, pid_t id, const struct region *region,
                            GError **error)
 {
@@ -86,7 +106,7 @@ struct object *objects_get(struct objects *objects, pid_t id, const struct regio
                         (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     void *object = NULL;
     if (g_hash_table_lookup_extended(objects->by_file, identity, NULL, &object))
-        return object;
+        return object ?: tell_fault(objects, identity, error);
     int fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0) {
         fail_errno(error, errno, "cannot open %s", region->path);
@@ -95,7 +115,11 @@ struct object *objects_get(struct objects *objects, pid_t id, const struct regio
     g_autofree char *name = g_strdup(region->path);
     if (g_str_has_suffix(name, DELETED))
         name[strlen(name) - strlen(DELETED)] = '\0';
-    object = object_open(fd, name, NULL);
-    g_hash_table_insert(objects->by_file, g_steal_pointer(&identity), object);
-    return object;
+    bool is_elf = starts_like_elf(fd);
+    g_autoptr(GError) fault = NULL;
+    object = object_open(fd, name, &fault);
+    if (!object && is_elf)
+        g_hash_table_insert(objects->faults, g_strdup(identity), g_strdup(fault->message));
+    g_hash_table_insert(objects->by_file, g_strdup(identity), object);
+    return object ?: tell_fault(objects, identity, error);
 }
