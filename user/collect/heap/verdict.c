@@ -259,13 +259,16 @@ static void count_loss(struct verdict *verdict, const struct block *block,
     link->bytes += block_bytes(block);
 }
 
-/* Goes once more from each holder that is left, so that each block is counted under one. */
+/*
+ * Goes once more from each holder that is left, so that each block is counted under one. The last
+ * comes first, since it may reach an earlier one through a ring of blocks, and none reaches it.
+ */
 static void count_losses(struct graph *graph, struct verdict *verdict)
 {
     for (size_t i = 0; i < graph->count; i++)
         if (fate_of(graph, i) == FATE_INDIRECT)
             set_fate(graph, i, FATE_LOST);
-    for (size_t i = 0; i < graph->count; i++) {
+    for (size_t i = graph->count; i-- > 0;) {
         if (fate_of(graph, i) != FATE_HOLDER)
             continue;
         const struct block *holder = block_of(graph, i);
