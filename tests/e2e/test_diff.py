@@ -3,6 +3,7 @@
 import pytest
 
 from support.files import as_json, as_rank, edited, memtrace, record
+from support.invented import one_process
 from support.tree import program
 
 
@@ -62,3 +63,11 @@ def test_an_inexact_side_says_so(runs, tmp_path):
     estimated = edited(runs[2], tmp_path / "new", "UPDATE heap SET estimated = 1")
     assert "estimate" in memtrace("diff", runs[0], estimated).stdout
     assert "estimate" in str(as_json("diff", runs[0], estimated)["new"]["caveats"])
+
+
+def test_a_side_whose_lost_bytes_are_a_lower_bound_says_so(tmp_path):
+    whole = one_process(tmp_path / "whole").save()
+    bounded = one_process(tmp_path / "bounded", heap=dict(lower_bound="old memory")).save()
+    sides = as_json("diff", whole, bounded)
+    assert ["lower bound" in str(sides[side]["caveats"]) for side in ("old", "new")] == [
+        False, True]

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
 
 from support.cgroup import memory_limit
+from support.files import query
 from support.host import need, wait_until
 from support.profile import Profile, report
 from support.snapshots import (GROWER, as_host, check_metrics, end_tracing, files, snapshot,
@@ -55,6 +57,9 @@ def test_an_ordinary_profile_has_metrics_too(tracer):
     values = {name: value for name, _, value in
               check_metrics(report("--format", "prometheus", tracer.output))}
     assert values["memtrace_service_heap_peak_bytes"] == 16 * MIB
+    assert values["memtrace_service_heap_estimated"] == 0
+    query(tracer.output, "UPDATE heap SET estimated = 1")
+    assert re.search(r"heap_estimated{.*} 1\n", report("--format", "prometheus", tracer.output))
     assert values["memtrace_service_processes"] == 0 and "memtrace_service_rss_bytes" not in values
 
 

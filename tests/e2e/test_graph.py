@@ -133,3 +133,8 @@ def test_the_legend_has_a_lower_bound_and_a_samplings_error(path, tmp_path):
     assert "leaked: at least 1.0 MiB" in legend and "1.0 MiB is suppressed" in legend
     sampled = one_process(tmp_path / "sampled", heap=dict(estimated=True, peak_error_bytes=KIB))
     assert "about 10.0 MiB, give or take 1.0 KiB" in Graph(sampled.save()).legend
+
+
+def test_the_graph_of_leaks_is_of_a_rank_that_has_some(path):
+    assert "Rank 0, leaked: 1.0 MiB" in Graph("--leaks", everything(path).save()).legend
+    assert "Rank 1, leaked: 0 B" in Graph("--leaks", "--rank", "1", path).legend

@@ -18,7 +18,8 @@ struct fleet_reading {
     int64_t swap_bytes; /* optional */
     int64_t peak_rss_bytes;
     int64_t heap_peak_bytes; /* optional */
-    int64_t newest_unix_ns;  /* optional: when the youngest began */
+    bool heap_estimated;
+    int64_t newest_unix_ns; /* optional: when the youngest began */
     /* Of the limit with the least room. The cgroup is NULL without one. */
     const char *limit_cgroup;
     int64_t limit_bytes;

@@ -62,6 +62,7 @@ static struct fleet_reading read_span(struct span span)
         if (process->heap)
             reading.heap_peak_bytes =
                 saturating_add(MAX(reading.heap_peak_bytes, 0), process->heap->peak_bytes);
+        reading.heap_estimated |= process->heap && process->heap->estimated;
         if (process->ending != ENDING_RUNNING)
             continue;
         reading.processes++;

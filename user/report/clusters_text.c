@@ -129,7 +129,7 @@ static void write_notes(const struct sheet *sheet, const struct report_options *
 {
     struct page *page = sheet->page;
     const struct features *features = sheet->clusters->features;
-    g_autoptr(GPtrArray) caveats = sentences_new(sheet->job, options, SENTENCES_CAVEATS);
+    g_autoptr(GPtrArray) caveats = sentences_on_weights(sheet->job, options);
     if (sheet->clusters->groups->len > MOST_GROUPS)
         g_ptr_array_add(caveats, g_strdup_printf("Note: Only %d groups are shown. JSON has all, "
                                                  "and a larger --cluster-distance makes fewer.",

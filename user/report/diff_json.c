@@ -16,8 +16,8 @@ static void write_change(yajl_gen json, const char *key, const struct change *ch
 
 static void write_side(yajl_gen json, const char *key, const struct job *job, enum moment moment)
 {
-    g_autoptr(GPtrArray) caveats =
-        sentences_new(job, &(struct report_options){.moment = moment}, SENTENCES_CAVEATS);
+    g_autoptr(GPtrArray) caveats = sentences_new(job, &(struct report_options){.moment = moment},
+                                                 SENTENCES_CAVEATS | SENTENCES_VERDICTS);
     json_open_object(json, key);
     json_text(json, "command", job->focus->run->command ?: job->focus->command);
     json_number(json, "processes", job->principal->len);

@@ -162,8 +162,9 @@ static void write_title(struct page *page, const struct job *job, enum side side
 
 static void write_caveats(struct page *page, const struct diff *diff, enum side side)
 {
-    g_autoptr(GPtrArray) caveats = sentences_new(
-        diff->jobs[side], &(struct report_options){.moment = diff->moment}, SENTENCES_CAVEATS);
+    g_autoptr(GPtrArray) caveats =
+        sentences_new(diff->jobs[side], &(struct report_options){.moment = diff->moment},
+                      SENTENCES_CAVEATS | SENTENCES_VERDICTS);
     for (size_t i = 0; i < caveats->len; i++) {
         page_flow(page, 0, STYLE_WARNING, "%s:", side_names[side]);
         page_flow(page, 5, STYLE_PLAIN, " %s", (const char *)caveats->pdata[i]);

@@ -1,5 +1,6 @@
 /* The call graph in Graphviz's language. */
 #include "analysis/call_graph.h"
+#include "analysis/leaks.h"
 #include "base/units.h"
 #include "report/graph.h"
 #include "report/sentences.h"
@@ -134,9 +135,19 @@ static void put_edge(FILE *out, const struct call_graph *graph, const struct gra
     fputs("];\n", out);
 }
 
+/* An empty graph must not hide that another rank leaked. */
+static const struct profile_process *choose_process(const struct job *job, enum moment moment)
+{
+    const struct profile_process *focus = job->focus;
+    if (moment != AT_END || !focus ||
+        (focus->heap && sites_total(focus->heap, LOST_AT_END).heap_bytes))
+        return focus;
+    return leaks_worst(job->principal, LOST_AT_END) ?: focus;
+}
+
 void report_dot(FILE *out, const struct job *job, const struct report_options *options)
 {
-    const struct profile_process *process = job->focus;
+    const struct profile_process *process = choose_process(job, options->moment);
     g_autoptr(CallGraph) graph = process
                                      ? call_graph_new(process, measure_at(process, options->moment),
                                                       options->top ? options->top : DEFAULT_NODES)

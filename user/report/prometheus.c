@@ -25,6 +25,7 @@ enum metric {
     SERVICE_SWAP,
     SERVICE_PEAK,
     SERVICE_HEAP_PEAK,
+    SERVICE_HEAP_ESTIMATED,
     SERVICE_LIMIT,
     SERVICE_LIMIT_USED,
     SERVICE_GAINED,
@@ -48,6 +49,7 @@ static const struct {
     {"service_swap_bytes", "Their anonymous memory in swap."},
     {"service_peak_rss_bytes", "The sum of each process's highest resident memory."},
     {"service_heap_peak_bytes", "The sum of each process's heap peak while it was traced."},
+    {"service_heap_estimated", "1 if that is not exact, as after sampling or a shortened trace."},
     {"service_limit_bytes", "The cgroup memory limit that leaves the service least room."},
     {"service_limit_used_bytes", "What all in that cgroup use, without inactive file cache."},
     {"service_gained_bytes", "An estimate of what it gained and kept while it was traced."},
@@ -198,6 +200,8 @@ static void put_member(struct exposition *out, struct member member)
     put(out, SERVICE_PROCESSES, labels, latest->processes);
     put(out, SERVICE_PEAK, labels, latest->peak_rss_bytes);
     put(out, SERVICE_HEAP_PEAK, labels, latest->heap_peak_bytes);
+    if (latest->heap_peak_bytes >= 0)
+        put(out, SERVICE_HEAP_ESTIMATED, labels, latest->heap_estimated);
     put_gains(out, member.instance, labels);
     if (!latest->processes)
         return;

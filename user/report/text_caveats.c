@@ -204,12 +204,13 @@ void text_verdict_notes(const struct text *text)
                                      "counts as reachable.",
                                      words_processes(page, bounded, false),
                                      first_heap(bounded)->lower_bound));
+    const char *over_all = text->job->principal->len > 1 ? "Over all processes, " : "";
     if (kept)
         write_note(page, page_format(page,
-                                     "%s that the MPI library, the loader or the allocator kept "
+                                     "%s%s that the MPI library, the loader or the allocator kept "
                                      "does not count as lost.",
-                                     units_bytes(kept).text));
+                                     over_all, units_bytes(kept).text));
     if (suppressed)
-        write_note(page, page_format(page, "%s is suppressed, and does not count as lost.",
-                                     units_bytes(suppressed).text));
+        write_note(page, page_format(page, "%s%s is suppressed, and does not count as lost.",
+                                     over_all, units_bytes(suppressed).text));
 }
