@@ -32,7 +32,8 @@ static inline int pmu_memory_events(const char *devices, uint64_t period,
 {
     /*
      * The period counts cycles, as in `perf mem`, and its low four bits must be 0. IBS refuses
-     * exclude_kernel on most kernels, so the BPF program drops those samples.
+     * exclude_kernel on most kernels, so the BPF program drops those samples. Before Linux 6.2 it
+     * refuses an event for one thread too.
      */
     int type = pmu_number(devices, "ibs_op", "type");
     if (type >= 0) {
