@@ -38,7 +38,7 @@ test-kernels:
 	@$(MAKE) -s $(JOBS) all test-programs
 	@set -e; for kernel in $(KERNELS); do \
 		echo "Linux $$kernel"; \
-		tools/run-in-kernel $$kernel -- $(PYTEST) --time-limit 600 $(PYTEST_FLAGS) \
+		tools/run-in-kernel $$kernel -- $(PYTEST) --in-guest --time-limit 600 $(PYTEST_FLAGS) \
 			-m "kernels$$([ $$kernel != 6.1 ] || echo ' and not forces_perf')"; \
 	done
 

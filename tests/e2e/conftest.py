@@ -16,6 +16,14 @@ from support.tree import VARIANTS  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--time-limit", type=int, default=120, help="seconds for each test")
+    parser.addoption("--in-guest", action="store_true", help="this kernel is thrown away after")
+
+
+def pytest_collection_modifyitems(config, items):
+    last = [item for item in items if item.get_closest_marker("guest")]
+    items[:] = [item for item in items if item not in last]
+    if config.getoption("--in-guest"):
+        items += last
 
 
 @pytest.fixture(autouse=True)
