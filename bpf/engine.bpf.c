@@ -197,6 +197,27 @@ int engine_executing(struct pt_regs *regs)
     return 0;
 }
 
+#define PTRACE_TRACEME 0
+#define PTRACE_ATTACH 16
+#define PTRACE_SEIZE 0x4206
+
+/* On ptrace(): a thread has one ptracer, so memtrace's hold must end before a debugger's begins. */
+SEC("uprobe.s")
+int engine_debugging(struct pt_regs *regs)
+{
+    struct target target;
+    __u32 cookie, request = ARGUMENT_1(regs);
+    if ((request != PTRACE_TRACEME && request != PTRACE_ATTACH && request != PTRACE_SEIZE) ||
+        !find_probed_target(regs, &target, &cookie))
+        return 0;
+    struct debugging_record record = {.tracee = (__u32)ARGUMENT_2(regs)};
+    start_record(&record.header, &target, FAMILY_ENGINE, RECORD_DEBUGGING);
+    if (request == PTRACE_TRACEME)
+        record.tracee = record.header.tid;
+    send_and_wait(&target, &record.header, sizeof(record));
+    return 0;
+}
+
 /* On the unwinder's entry points: it would take a return probe's trampoline for the stack's end. */
 SEC("uprobe.s")
 int engine_unwinding(struct pt_regs *regs)

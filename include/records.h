@@ -43,6 +43,7 @@ enum engine_record_type {
     RECORD_STACK_REST, /* see stack.h, as for the next */
     RECORD_UNWINDING,
     RECORD_EXECUTING,
+    RECORD_DEBUGGING,
 };
 
 #define FORK_SHARES_MEMORY 1
@@ -78,6 +79,12 @@ struct executing_record {
     struct record header;
     __u64 path;   /* an address; 0 for the descriptor's own file */
     __s64 folder; /* negative for the working directory */
+};
+
+/* A thread is about to ask for ptrace of `tracee`, which can be itself. */
+struct debugging_record {
+    struct record header;
+    __u64 tracee;
 };
 
 struct resident_record {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "binary/elf_file.h"
 
 void debug_file_close(struct debug_file *file)
@@ -12,20 +13,22 @@ void debug_file_close(struct debug_file *file)
         struct debug_file *shared = file->shared;
         dwarf_end(file->dwarf);
         elf_end(file->elf);
-        close(file->fd);
+        if (file->owns_fd)
+            close(file->fd);
         g_free(file->path);
         g_free(file);
         file = shared;
     }
 }
 
-/* Takes over `fd`. The file must have `build_id`, or none if that is NULL. */
-static struct debug_file *adopt(int fd, const char *path, const char *build_id)
+/* The file must have `build_id`, or none if that is NULL. */
+static struct debug_file *adopt(int fd, bool owns_fd, const char *path, const char *build_id)
 {
     if (fd < 0)
         return NULL;
     struct debug_file *file = g_new0(struct debug_file, 1);
     file->fd = fd;
+    file->owns_fd = owns_fd;
     file->path = g_strdup(path);
     file->elf = elf_file_begin(fd, path, NULL);
     g_autofree char *found = file->elf ? elf_file_build_id(file->elf) : NULL;
@@ -39,13 +42,13 @@ static struct debug_file *open_matching(const char *path, const char *build_id)
 {
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return NULL;
-    return adopt(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), path, build_id);
+    return adopt(descriptor_keep(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)), true,
+                 path, build_id);
 }
 
 struct debug_file *debug_file_of_object(const struct object *object)
 {
-    return adopt(fcntl(object_fd(object), F_DUPFD_CLOEXEC, 0), object_path(object),
-                 object_build_id(object));
+    return adopt(object_fd(object), false, object_path(object), object_build_id(object));
 }
 
 static struct debug_file *find_by_build_id(const char *build_id, char *const *dirs)

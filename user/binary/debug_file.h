@@ -10,6 +10,7 @@
 
 struct debug_file {
     int fd;
+    bool owns_fd;
     char *path;
     Elf *elf;
     Dwarf *dwarf;              /* NULL until debug_file_dwarf has found some */
@@ -17,7 +18,8 @@ struct debug_file {
     bool with_locations;       /* set it to have debug_file_dwarf load where variables are, too */
 };
 
-/* The object's own file, opened anew. NULL if it has been overwritten since. */
+/* The object's own file, read anew through its descriptor. NULL if it has been overwritten since.
+ */
 struct debug_file *debug_file_of_object(const struct object *object);
 /* The separate debug file of `own`, by build id or .gnu_debuglink, or NULL. */
 struct debug_file *debug_file_find_separate(const struct debug_file *own, char *const *dirs);

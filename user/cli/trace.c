@@ -38,16 +38,33 @@ static bool check_targets(const TraceOptions *options, GError **error)
     return true;
 }
 
+/* The run cannot be repeated cheaply, so a profile that its own folder does not take goes to
+ * $TMPDIR. */
+static void rescue(const struct profile *profile, const char *output, struct file_owner owner)
+{
+    g_autofree char *name = g_path_get_basename(output);
+    g_autofree char *folder = g_dir_make_tmp("memtrace-XXXXXX", NULL);
+    g_autofree char *path = folder ? g_build_filename(folder, name, NULL) : NULL;
+    if (path && profile_write(profile, path, owner, NULL) &&
+        lchown(folder, owner.uid, owner.gid) == 0)
+        complain("the profile is in %s on %s instead", path, g_get_host_name());
+    else if (folder)
+        rmdir(folder);
+}
+
 /* Returns the status that the checks ask for. An attach also fails if it leaves no profile. */
-static int write_results(const struct watch *watch, struct session *session, const char *output)
+static int write_results(const struct watch *watch, struct session *session, const char *output,
+                         struct file_owner owner)
 {
     g_autoptr(Profile) profile = NULL;
     g_autoptr(GError) error = NULL;
     bool written = session_finish(session, &profile, &error);
     if (!watch->quiet)
         summary_write(stderr, profile, written ? output : NULL);
-    if (!written)
+    if (!written) {
         complain("%s", error->message);
+        rescue(profile, output, owner);
+    }
     g_autoptr(Job) job = job_new(profile, JOB_EVERYTHING);
     int verdict = checks_judge(&watch->options->checks, job);
     return verdict || written || watch->options->command ? verdict : EXIT_FAILURE;
@@ -106,9 +123,10 @@ int trace_run(const TraceOptions *options, const struct trace_view *view, GError
         return run_untraced_or_fail(&watch, error);
     }
     if (!options->command)
-        return write_results(&watch, session, output);
+        return write_results(&watch, session, output, owner);
 
-    int verdict = command_ran(&watch.command, error) ? write_results(&watch, session, output) : 0;
+    int verdict =
+        command_ran(&watch.command, error) ? write_results(&watch, session, output, owner) : 0;
     g_clear_pointer(&session, session_close);
     watch_wait(&watch);
     return watch.exit_status ? watch.exit_status : verdict;

@@ -105,11 +105,19 @@ void holds_resume(const struct hold *hold)
     ptrace(PTRACE_CONT, hold->tid, NULL, (long)(hold->kind == HOLD_SIGNAL ? hold->signal : 0));
 }
 
-bool holds_stop(pid_t tid)
+bool holds_has(pid_t tid)
+{
+    return holds_explain_refusal(tid, 0, NULL);
+}
+
+bool holds_interrupt(pid_t tid)
 {
     ptrace(PTRACE_SEIZE, tid, NULL, NULL);
-    if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0)
-        return false;
+    return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+}
+
+bool holds_await_stop(pid_t tid)
+{
     struct paused_thread thread;
     for (int64_t end_ns = monotonic_ns() + STOP_LIMIT_NS; monotonic_ns() < end_ns; g_usleep(100))
         if (tracee_read(tid, &thread))

@@ -35,7 +35,11 @@ bool holds_explain_refusal(pid_t tid, int code, GError **error);
 /* The next tracee or child that has something to tell. Never waits. */
 bool holds_next(struct hold *hold);
 void holds_resume(const struct hold *hold);
-/* Seizes the thread if need be, and returns once it is stopped. False if it cannot be. */
-bool holds_stop(pid_t tid);
+/* Whether this thread is its ptracer. */
+bool holds_has(pid_t tid);
+/* Asks a thread to stop, and seizes it first if need be. */
+bool holds_interrupt(pid_t tid);
+/* False if it has not stopped after two seconds. */
+bool holds_await_stop(pid_t tid);
 /* For a thread that is stopped. */
 void holds_detach(pid_t tid);

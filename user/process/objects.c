@@ -1,5 +1,6 @@
 #include "process/objects.h"
 
+#include "base/descriptors.h"
 #include "base/error.h"
 
 #include <elf.h>
@@ -107,7 +108,7 @@ struct object *objects_get(struct objects *objects, pid_t id, const struct regio
     void *object = NULL;
     if (g_hash_table_lookup_extended(objects->by_file, identity, NULL, &object))
         return object ?: tell_fault(objects, identity, error);
-    int fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = descriptor_keep(open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (fd < 0) {
         fail_errno(error, errno, "cannot open %s", region->path);
         return NULL;

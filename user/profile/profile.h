@@ -44,7 +44,7 @@ struct profile_run {
     const char *attach_method; /* "uprobe_multi" or "perf" */
     int64_t start_unix_ns;
     int64_t duration_ns;
-    int64_t lost_records; /* of all its processes */
+    int64_t lost_records; /* of all its processes, and one for each child that was missed */
     enum profile_checkpoint checkpoint;
     bool is_snapshot; /* taken by `memtrace snapshot` */
     GPtrArray *notes; /* sentences on what the whole run may lack */

@@ -31,11 +31,22 @@ static void probe_execs(struct plan *plan)
             group_add_probe(group, function.address, i);
 }
 
+static void probe_ptrace(struct plan *plan)
+{
+    g_autoptr(GPtrArray) imports = object_imports(plan->object, "ptrace");
+    plan->calls_ptrace = imports->len;
+    struct symbol function;
+    if (object_find_symbol(plan->object, "ptrace", &function))
+        group_add_probe(plan_add_group(plan, "engine_debugging", IF_IT_CALLS_PTRACE),
+                        function.address, 0);
+}
+
 static void plan_own_probes(const struct engine *engine, struct plan *plan)
 {
     /* Root's holds and probes keep no program from its privilege. */
     if (geteuid() != 0)
         probe_execs(plan);
+    probe_ptrace(plan);
     probe_function(plan, plan_add_group(plan, "engine_libraries", 0), "_dl_debug_state");
     struct symbol symbol;
     if (object_find_symbol(plan->object, "_dl_debug_state", &symbol) &&

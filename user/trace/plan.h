@@ -18,12 +18,16 @@ struct probe_group {
     GArray *probes; /* struct probe */
 };
 
+/* The one condition of the engine's own groups. */
+#define IF_IT_CALLS_PTRACE 1
+
 struct plan {
     struct object *object;
     const struct collector *collector; /* whose turn it is to add groups */
     GPtrArray *groups;                 /* struct probe_group, in the order of arming */
     uint64_t loader_state;             /* in the dynamic loader: the address of r_debug.r_state */
     bool is_mpi_library;
+    bool calls_ptrace;
 };
 
 struct plan *plan_new(struct object *object);

@@ -1,5 +1,6 @@
 #include "trace/probes.h"
 
+#include "base/clock.h"
 #include "process/memory.h"
 #include "process/procfs.h"
 
@@ -26,6 +27,18 @@ void probes_free(struct probes *probes)
 {
     g_hash_table_unref(probes->armed);
     g_free(probes);
+}
+
+static gboolean is_not_placed(void *group, void *id, void *unused)
+{
+    (void)group;
+    (void)unused;
+    return GPOINTER_TO_UINT(id) == NOT_PLACED;
+}
+
+void probes_retry(struct probes *probes)
+{
+    g_hash_table_foreach_remove(probes->armed, is_not_placed, NULL);
 }
 
 /* Neither of these is worth a note on the process. */
@@ -69,9 +82,12 @@ static uint32_t arm(const struct probes *probes, struct traced *traced,
     if (safe->len &&
         !broker_place_probes(traced->engine->broker, probes->key, group->program,
                              object_fd(mapping->object), safe, &id, &error) &&
-        !is_gone(error))
+        !is_gone(error)) {
         process_note(traced->process, "Calls into %s are missing: %s.",
                      object_path(mapping->object), error->message);
+        traced->lacks_probes = true;
+        traced_lose(traced, 1, host_time(traced->process->host, monotonic_ns()));
+    }
     return id;
 }
 
@@ -81,7 +97,7 @@ static bool is_wanted(const struct traced *traced, const struct probe_group *gro
     if (traced->process->return_probes_kill && g_str_has_suffix(group->program, "_return"))
         return false;
     if (!collector)
-        return true;
+        return group->condition != IF_IT_CALLS_PTRACE || traced->process->calls_ptrace;
     void *state = traced->states[collector->family];
     return state && (!group->condition || collector->wants(state, group->condition));
 }

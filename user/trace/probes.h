@@ -18,3 +18,6 @@ bool probes_update(struct probes *probes, struct traced *traced);
 /* Starts the collectors' samplers on every thread. New threads inherit them, also across an exec.
  */
 void probes_start_samplers(struct probes *probes, struct traced *traced);
+
+/* For a new program, which must have its own note on whatever is refused again. */
+void probes_retry(struct probes *probes);

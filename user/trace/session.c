@@ -10,6 +10,7 @@
 #include "trace/writer.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -47,6 +48,8 @@ static int64_t elapsed(const struct session *session)
 /* Every process has rules of its own, and a job has about one process for each CPU. */
 static uint32_t choose_rule_bucket_count(void)
 {
+    if (g_getenv("MEMTRACE_TEST_FEW_RULES"))
+        return 1;
     cpu_set_t cpus;
     int count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
     return 8192U << CLAMP(g_bit_storage(count), 2, 6);
@@ -284,11 +287,16 @@ static bool wait_for_events(struct session *session)
     return false;
 }
 
+static void note_broker_gone(struct session *session)
+{
+    engine_note(&session->engine, "The trace ended early, when memtrace-broker was killed.");
+    session->cut_short = true;
+}
+
 bool session_step(struct session *session, GError **error)
 {
     if (wait_for_events(session)) {
-        engine_note(&session->engine, "The trace ended early, when memtrace-broker was killed.");
-        session->cut_short = true;
+        note_broker_gone(session);
         return fail(error, "memtrace-broker was killed, so tracing has stopped");
     }
     if (elapsed(session) - session->tended_ns < TEND_INTERVAL_NS) {
@@ -339,6 +347,8 @@ struct session_progress session_progress(const struct session *session)
 
 void session_stop(struct session *session)
 {
+    if (poll(&(struct pollfd){broker_fd(session->engine.broker), POLLIN, 0}, 1, 0) > 0)
+        note_broker_gone(session);
     const char *no_pause = session->cut_short               ? "tracing failed"
                            : !session->options.holds        ? "--no-holds was given"
                            : !session->options.max_pause_ns ? "--max-pause is 0"

@@ -1,5 +1,6 @@
 #include "trace/target.h"
 
+#include "base/descriptors.h"
 #include "base/error.h"
 #include "process/access.h"
 #include "trace/seccomp.h"
@@ -24,7 +25,7 @@ static bool add_to_broker(struct broker *broker, uint32_t key, pid_t pid, int pi
 
 struct target *target_new(struct engine *engine, uint32_t key, pid_t pid, bool held, GError **error)
 {
-    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    int pidfd = descriptor_keep((int)syscall(SYS_pidfd_open, pid, 0));
     if (pidfd < 0) {
         fail_errno(error, errno, "cannot hold on to it");
         return NULL;
@@ -78,6 +79,7 @@ bool target_update(struct target *target)
         const struct mapping *mapping = &g_array_index(process->mappings.all, struct mapping, i);
         const struct plan *plan = engine_plan(traced->engine, mapping->object);
         process->has_mpi_library |= plan->is_mpi_library;
+        process->calls_ptrace |= plan->calls_ptrace;
         if (plan->loader_state)
             target->slot->loader_state = plan->loader_state + mapping->bias;
     }

@@ -10,6 +10,7 @@ struct traced {
     struct stacks *stacks;      /* NULL once it has ended */
     void *states[FAMILY_COUNT]; /* the collectors' */
     bool hidden;                /* memtrace's own child, before it becomes the command */
+    bool lacks_probes;          /* some were refused */
 };
 
 /* Takes over `process`. */

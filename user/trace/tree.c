@@ -2,9 +2,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "process/access.h"
 #include "process/holds.h"
-#include "trace/target.h"
+#include "trace/yield.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -20,6 +19,7 @@ struct tree {
     GPtrArray *targets; /* the live ones */
     struct target *slots[SLOT_COUNT];
     uint32_t next_key;
+    int64_t missed_children;
 };
 
 struct tree *tree_new(struct engine *engine, bool follow, struct drainer drainer)
@@ -144,6 +144,7 @@ static void handle_fork(struct tree *tree, struct target *parent, const struct t
                     error->code == ESRCH ? "they ended before they could be traced"
                                          : error->message);
         parent->sweep_due = true;
+        tree->missed_children++;
         return;
     }
     child->traced = parent->traced;
@@ -157,49 +158,17 @@ static void handle_fork(struct tree *tree, struct target *parent, const struct t
         child->slot->active = true;
 }
 
-/* Leaves a process with no probe and no hold. `tid` is its thread that makes an exec. */
-static void let_go(struct tree *tree, struct target *target, pid_t tid, bool stop, int64_t time_ns)
+static void end_at_exec(struct tree *tree, struct target *target, int64_t time_ns)
 {
-    /* A thread that waits for this record would not stop, and would hold up the removal. */
-    tree->engine->shared->stalled = true;
-    bool stopped = stop && holds_stop(tid);
-    broker_release_target(tree->engine->broker, target->key);
-    if (stopped)
-        holds_detach(tid);
     end_program(target, ENDING_EXEC, time_ns);
     remove_target(tree, target);
-}
-
-static void note_exec(struct tree *tree, const char *path, unsigned flags)
-{
-    const char *why =
-        flags & EXEC_KILLED
-            ? "gained privilege before memtrace could remove its probes, and had to be killed"
-        : flags & EXEC_GAINED ? "runs with privilege"
-                              : "you may not trace. Under ptrace it gains no privilege either";
-    engine_note(tree->engine, "Tracing ended for a process when it ran %s, which %s.", path, why);
-    if (flags & EXEC_KILLED)
-        host_advise(&tree->engine->host, "%s %s", path, why);
-}
-
-/* An ordinary user's ptrace would keep the privilege from it, and probes may not stay in it. */
-static void handle_executing(struct tree *tree, struct target *target,
-                             const struct executing_record *record, int64_t time_ns)
-{
-    pid_t tid = (pid_t)record->header.tid;
-    g_autofree char *path = access_privileged_program(tid, (int)record->folder, record->path);
-    if (!path)
-        return;
-    note_exec(tree, path, EXEC_GAINED);
-    let_go(tree, target, tid, true, time_ns);
 }
 
 static void handle_exec(struct tree *tree, struct target *target, const struct exec_record *record,
                         int64_t time_ns)
 {
-    if (record->header.flags & EXEC_OUT_OF_REACH) {
-        note_exec(tree, record->path, record->header.flags);
-        let_go(tree, target, target->pid, target->held, time_ns);
+    if (yield_after_exec(target, record)) {
+        end_at_exec(tree, target, time_ns);
         return;
     }
     struct traced *old = target->traced;
@@ -209,6 +178,7 @@ static void handle_exec(struct tree *tree, struct target *target, const struct e
     target->traced->process->exec_count = exec_count;
     if (record->header.flags & EXEC_NEW_LEADER)
         target_anchor_probes(target, true);
+    probes_retry(target->probes);
     target_update(target);
 }
 
@@ -261,6 +231,13 @@ static void handle_in_program(struct tree *tree, struct target *target, const st
     case RECORD_LIBRARIES:
         handle_libraries(target, record);
         break;
+    case RECORD_EXECUTING:
+        if (yield_before_exec(target, (const struct executing_record *)record))
+            end_at_exec(tree, target, time_ns);
+        break;
+    case RECORD_DEBUGGING:
+        yield_to_debugger(tree->targets, (const struct debugging_record *)record);
+        break;
     case RECORD_ENDING:
         if (!target->borrows)
             holds_seize(target->pid, NULL);
@@ -292,8 +269,6 @@ void tree_record(struct tree *tree, const struct record *record)
     bool of_engine = record->family == FAMILY_ENGINE;
     if (of_engine && record->type == RECORD_EXEC)
         handle_exec(tree, target, (const struct exec_record *)record, time_ns);
-    else if (of_engine && record->type == RECORD_EXECUTING)
-        handle_executing(tree, target, (const struct executing_record *)record, time_ns);
     else if (of_engine && record->type == RECORD_EXIT)
         handle_exit(tree, target, (const struct task_record *)record, time_ns);
     else if (of_engine && has_program(target))
@@ -309,6 +284,9 @@ static void take_last_look(struct tree *tree, struct target *target)
         cgroups_limit_of(tree->engine->host.cgroups, process_id(process));
     if (limit)
         process->limit = limit;
+    /* Any of its blocks may have been freed unseen. */
+    if (target->traced->lacks_probes)
+        traced_lose(target->traced, 1, now(tree));
     traced_read_resident(target->traced, now(tree));
     traced_inspect(target->traced, true);
 }
@@ -465,6 +443,7 @@ int64_t tree_resident_bytes(const struct tree *tree)
 
 void tree_store(struct tree *tree, struct snapshot *snapshot, struct profile_run *run)
 {
+    run->lost_records += tree->missed_children;
     for (unsigned i = 0; i < tree->traced->len; i++) {
         struct traced *traced = tree->traced->pdata[i];
         if (!traced->hidden)

@@ -9,8 +9,10 @@
 #include "broker/server/targets.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -21,6 +23,8 @@ struct server {
     struct targets *targets;
 };
 
+/* The programs and maps take about half of these. */
+#define LEAST_OPEN_FILES 128
 #define MAX_RING_BYTES (1U << 30)
 #define MAX_RULE_BUCKETS (1U << 20)
 
@@ -77,7 +81,7 @@ static bool serve_one(struct server *server)
     if (!is_well_formed(server, &request, size, &received)) {
         refuse(&reply, EPROTO, "memtrace-broker " MEMTRACE_INTERFACE " got a malformed request");
     } else if (received.truncated) {
-        refuse(&reply, EMFILE, "memtrace-broker has too many open files");
+        refuse(&reply, EMFILE, "memtrace-broker has too many open files (see `ulimit -Hn`)");
     } else if (request.type == REQUEST_START) {
         if (start(server, request.start, &reply))
             sent = programs_public_maps(server->programs);
@@ -96,16 +100,26 @@ static bool serve_one(struct server *server)
     return wire_send(WIRE_SOCKET_FD, &reply, sizeof(reply), &sent);
 }
 
+/* A perf uprobe takes a descriptor, and an MPI library has hundreds of functions. */
+static bool raise_file_limit(struct reply *reply)
+{
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    return files.rlim_max >= LEAST_OPEN_FILES ||
+           refuse(reply, EMFILE,
+                  "%d open files are too few to trace with: raise `ulimit -Hn` to at least %d",
+                  (int)files.rlim_max, LEAST_OPEN_FILES);
+}
+
 int main(void)
 {
     struct server server = {0};
-    caller_prepare(&server.unfit);
-    /* A perf uprobe takes a descriptor, and an MPI library has hundreds of functions. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    if (caller_prepare(&server.unfit))
+        raise_file_limit(&server.unfit);
+    /* If it is stopped when memtrace dies, nobody else would have it remove the probes. */
+    prctl(PR_SET_PDEATHSIG, SIGCONT, 0, 0, 0);
     while (serve_one(&server))
         ;
     if (errno != EPIPE && !server.programs) {

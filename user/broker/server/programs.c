@@ -137,14 +137,11 @@ struct programs *programs_start(const struct start_settings *settings, struct re
     int result = programs && programs->loaded ? load_and_attach(programs->loaded) : -ENOMEM;
     if (!result)
         return programs;
-    if (result == -EMFILE)
-        refuse(reply, EMFILE, "memtrace-broker has too many open files");
-    else
-        refuse(reply, -result,
-               "the kernel refuses memtrace's BPF programs: %s (%s). memtrace needs Linux 6.1 or "
-               "later "
-               "with uprobes, and not in lockdown",
-               strerror(-result), complaint);
+    refuse(reply, -result,
+           "the kernel refuses memtrace's BPF programs: %s (%s). memtrace needs Linux 6.1 or "
+           "later "
+           "with uprobes, and not in lockdown",
+           strerror(-result), complaint);
     programs_stop(programs);
     return NULL;
 }

@@ -69,6 +69,7 @@ static bool has_exited(const struct target *target)
     return poll(&exit, 1, 0) != 0;
 }
 
+/* Sets errno if there is none. */
 static pid_t pid_of(int pidfd)
 {
     char path[48], line[64];
@@ -81,6 +82,7 @@ static pid_t pid_of(int pidfd)
         if (strncmp(line, "Pid:", 4) == 0)
             pid = (pid_t)strtol(line + 4, NULL, 10);
     fclose(info);
+    errno = ESRCH;
     return pid;
 }
 
@@ -176,9 +178,7 @@ static bool add_target(struct targets *targets, const struct request *request,
 {
     struct target added = {.pid = pid_of(fds->fds[0]), .entry = {request->key, ++targets->last_id}};
     added.anchor = added.pid;
-    if (added.pid <= 0)
-        return refuse(reply, ESRCH, "the process has ended");
-    added.pidfd = fcntl(fds->fds[0], F_DUPFD_CLOEXEC, 0);
+    added.pidfd = added.pid > 0 ? fcntl(fds->fds[0], F_DUPFD_CLOEXEC, 0) : -1;
     if (added.pidfd < 0)
         return refuse_errno(reply, "cannot hold the process");
     added.guard = guard_new(programs_probed_map(targets->programs), added.pid);

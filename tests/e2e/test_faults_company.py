@@ -1,0 +1,107 @@
+"""memtrace shares a process with another memtrace, or with a debugger."""
+
+import signal
+
+import pytest
+
+from support.host import breakpoints_in, children_of, has_ended, wait_until
+from support.profile import Profile
+from support.tree import MEMTRACE, program
+
+ENDURANCE = program("endurance")
+SERVICE = program("service")
+GDB = ["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex",
+       "set debug-file-directory /nonexistent"]
+
+
+def gdb(*commands):
+    return [*GDB, *(word for command in commands for word in ("-ex", command))]
+
+
+def read_until(child, start):
+    while not (line := child.read_line()).startswith(start):
+        pass
+    return line
+
+
+@pytest.mark.parametrize("method", ["multi", "perf"])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+def test_two_memtraces_each_count_their_own_time(tracer, method, ending):
+    target = tracer.spawn(SERVICE, "requests", 100).await_ready()
+    other = tracer.directory / "other.memtrace"
+    first = tracer.attach(target.pid, options=["-o", other, "--collect", "heap",
+                                               *["--attach-method", "perf"] * (method == "perf")])
+    broker = children_of(first.pid)["memtrace-broker"]
+    target.ask()
+    second = tracer.attach(target.pid)
+    target.ask()
+    first.signal(ending)
+    wait_until(lambda: has_ended(broker) and not first.is_running())
+    assert [target.ask(), target.ask()] == ["3", "4"]
+
+    assert tracer.interrupt(second).process.totals() == (303, 3 * 5001 + 64, 3 * 5001)
+    if ending == signal.SIGINT:
+        assert Profile(other).process.totals() == (202, 2 * 5001 + 64, 2 * 5001)
+    wait_until(lambda: not breakpoints_in(target.pid))
+    target.finish()
+
+
+def test_a_second_memtrace_attaches_to_what_the_first_has_launched(tracer):
+    first = tracer.launch(SERVICE, "requests", options=["-o", "first.memtrace"]).await_ready()
+    first.ask()
+    second = tracer.attach(children_of(first.pid)["service"])
+    first.ask()
+    site = tracer.interrupt(second).process.site("leak")
+    assert (site["live_bytes"], site["lost_bytes"]) == (5001, None)
+    assert "already its ptracer" in second.stderr
+    first.ask()
+    first.finish()
+    assert Profile(tracer.directory / "first.memtrace").process.totals() == (3, 15003, 15003)
+
+
+def test_memtrace_under_memtrace_gets_its_own_holds(tracer):
+    outer = tracer.launch(MEMTRACE, "-o", "inner.memtrace", "--", program("heap"), "peak",
+                          options=["--collect", "sharing"])
+    outer.finish()
+    inner = Profile(tracer.directory / "inner.memtrace")
+    assert inner.process.totals() == (4, 60000, 59999) and not inner.run["notes"]
+
+
+def test_a_process_under_gdb_is_traced_and_gdb_still_breaks(tracer):
+    debugger = tracer.spawn(*gdb("break leak", "run", "backtrace", "delete", "continue"), "--args",
+                            SERVICE, "requests")
+    read_until(debugger, "ready")
+    memtrace = tracer.attach(children_of(debugger.pid)["service"])
+    debugger.write("\n\n")
+    read_until(debugger, "Breakpoint 1, leak")
+    assert "in requests" in read_until(debugger, "#1")
+    read_until(debugger, "2")
+
+    process = tracer.interrupt(memtrace).process
+    assert process.totals() == (2, 10002, 10002) and process.site("leak")["lost_bytes"] is None
+    assert "already its ptracer" in memtrace.stderr
+    assert "exited normally" in debugger.finish().stdout
+
+
+def test_gdb_attaches_to_a_process_that_memtrace_has_attached_to(tracer):
+    target = tracer.spawn(SERVICE, "requests").await_ready()
+    memtrace = tracer.attach(target.pid)
+    assert "in requests" in tracer.spawn(*gdb("backtrace"), "-p", target.pid).finish().stdout
+    assert target.ask() == "1"
+    assert tracer.interrupt(memtrace).process.totals() == (1, 5001, 5001)
+    wait_until(lambda: not breakpoints_in(target.pid))
+    target.finish()
+
+
+def test_gdb_under_memtrace_runs_its_program(tracer):
+    memtrace = tracer.launch(*gdb("break in_main", "run", "delete", "continue"), "--args",
+                             ENDURANCE, "one_of_each", options=["--collect", "heap"]).finish()
+    assert "Breakpoint 1, in_main" in memtrace.stdout and "intact" in memtrace.stdout
+    profile = tracer.profile()
+    assert profile.running("endurance")[0].by_function("allocations")["in_thread"] == 100
+    assert any("debugger" in note for note in profile.run["notes"])
+
+
+def test_strace_under_memtrace_runs_its_program(tracer):
+    memtrace = tracer.launch("strace", "-f", "-e", "trace=write", ENDURANCE, "one_of_each").finish()
+    assert memtrace.stdout == "intact\n" and 'write(1, "intact' in memtrace.stderr
