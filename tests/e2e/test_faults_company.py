@@ -24,13 +24,13 @@ def read_until(child, start):
     return line
 
 
-@pytest.mark.parametrize("method", ["multi", "perf"])
+@pytest.mark.parametrize("method", ["default", "perf"])
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
 def test_two_memtraces_each_count_their_own_time(tracer, method, ending):
     target = tracer.spawn(SERVICE, "requests", 100).await_ready()
     other = tracer.directory / "other.memtrace"
-    first = tracer.attach(target.pid, options=["-o", other, "--collect", "heap",
-                                               *["--attach-method", "perf"] * (method == "perf")])
+    forced = ["--attach-method", "perf"] if method == "perf" else []
+    first = tracer.attach(target.pid, options=["-o", other, "--collect", "heap", *forced])
     broker = children_of(first.pid)["memtrace-broker"]
     target.ask()
     second = tracer.attach(target.pid)
@@ -86,7 +86,7 @@ def test_a_process_under_gdb_is_traced_and_gdb_still_breaks(tracer):
 def test_gdb_attaches_to_a_process_that_memtrace_has_attached_to(tracer):
     target = tracer.spawn(SERVICE, "requests").await_ready()
     memtrace = tracer.attach(target.pid)
-    assert "in requests" in tracer.spawn(*gdb("backtrace"), "-p", target.pid).finish().stdout
+    assert "requests ()" in tracer.spawn(*gdb("backtrace"), "-p", target.pid).finish().stdout
     assert target.ask() == "1"
     assert tracer.interrupt(memtrace).process.totals() == (1, 5001, 5001)
     wait_until(lambda: not breakpoints_in(target.pid))

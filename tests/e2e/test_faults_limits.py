@@ -74,7 +74,7 @@ def test_a_full_map_of_unwind_rules_costs_no_stack(tracer):
 
 @pytest.fixture
 def small_disk(tracer):
-    """Yields the command that runs another with the disk at `disk`, and the disk from outside."""
+    """The command that runs another with the disk at `disk`, and the disk from outside."""
     (tracer.directory / "disk").mkdir()
     keeper = tracer.spawn("unshare", "--mount", "sh", "-c",
                           "mount -t tmpfs -o size=2m none disk && echo ready && exec cat")
