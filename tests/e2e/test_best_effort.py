@@ -52,6 +52,8 @@ def test_a_node_that_can_trace_does(site):
     assert site.profile(ALICE).process.totals() == (4, 60000, 59999)
 
 
-@pytest.mark.parametrize("words", [["-p", "1"], ["--duration", "soon", "--", "echo", "started"]])
-def test_wrong_usage_is_still_an_error(tracer, words):
-    assert tracer.spawn(MEMTRACE, *BEST_EFFORT, *words).finish(125).stdout == ""
+def test_wrong_usage_is_still_an_error(tracer):
+    memtrace = tracer.launch("echo", "started", options=[*BEST_EFFORT, "--duration", "soon"])
+    assert memtrace.finish(125).stdout == ""
+    attach = tracer.spawn(MEMTRACE, *BEST_EFFORT, "-p", tracer.spawn("cat").pid)
+    assert "--best-effort" in attach.finish(125).stderr

@@ -6,13 +6,14 @@ import pytest
 
 from support.site import ALICE, BOB
 
+NO_PROCESS = str(2 ** 22)  # beyond the largest pid_max
 WRITERS = {
     "trace": ["-o", "{}", "--", "true"],
     "report": ["report", "-o", "{}", "out.memtrace"],
     "csv": ["report", "--format", "csv", "-o", "{}", "out.memtrace"],
     "diff": ["diff", "-o", "{}", "out.memtrace", "out.memtrace"],
     "merge": ["merge", "-o", "{}", "out.memtrace"],
-    "snapshot": ["snapshot", "-p", "1", "--duration", "10ms", "-o", "{}"],
+    "snapshot": ["snapshot", "-p", NO_PROCESS, "--duration", "10ms", "-o", "{}"],
 }
 
 
