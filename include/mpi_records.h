@@ -10,7 +10,7 @@
 #define MPI_MOST_RECIPES 8192
 #define MPI_MOST_ARGUMENTS 14
 #define MPI_MOST_COPIES 4
-#define MPI_MOST_HINTS 262144
+#define MPI_MOST_HINTS 65536
 /* An array that does not fit is read by memtrace while the thread waits. */
 #define MPI_DATA_BYTES 2048
 

@@ -9,6 +9,7 @@ struct abi {
     unsigned status_bytes;
     unsigned holder_bytes; /* see struct emulator_host */
     int any_source;
+    int any_tag;
     int proc_null;
     int root;
     uint64_t in_place;
@@ -17,9 +18,9 @@ struct abi {
     int cartesian, graph, distributed_graph;
     const char *const *error_functions; /* they call error handlers */
     unsigned error_argument;            /* theirs, from 0 */
+    const char *errors;                 /* the classes from 1 on, between spaces */
+    int64_t class_mask;                 /* of an error code */
 };
-
-#define ABI_ANY_TAG (-1)
 
 /* NULL for a library of no known family. */
 const struct abi *abi_of(struct object *library);

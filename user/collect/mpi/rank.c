@@ -157,6 +157,7 @@ static void apply_entry(struct rank *rank, struct arguments *arguments)
     switch (call->routine->effect) {
     case EFFECT_FINALIZE:
         rank->finalize_ns = call->event.start_ns;
+        rank_find_world(rank, false); /* with sessions, it is made after the start */
         usage_read(rank->context.process, &rank->last_usage);
         break;
     case EFFECT_ABORT:

@@ -57,7 +57,7 @@ static int64_t peer_of(const struct arguments *arguments, struct communicator *c
 static int64_t tag_of(const struct call *call, enum role role)
 {
     int tag = call_int(call, role);
-    return tag == ABI_ANY_TAG ? PROFILE_ANY : MAX(tag, PROFILE_UNKNOWN);
+    return tag == call->routine->abi->any_tag ? PROFILE_ANY : MAX(tag, PROFILE_UNKNOWN);
 }
 
 static void describe_messages(struct arguments *arguments, struct communicator *communicator)
