@@ -17,7 +17,7 @@ static GArray *resident_series(const struct fleet *fleet, const struct fleet_ins
     const struct profile_run *run = NULL;
     for (size_t i = 0; i < instance->processes->len; i++) {
         const struct profile_process *process = instance->processes->pdata[i];
-        if (process->run != run)
+        if (i == 0 || process->run != run)
             g_array_set_size(series, series->len + 1);
         run = process->run;
         struct profile_point *point = &g_array_index(series, struct profile_point, series->len - 1);

@@ -59,18 +59,7 @@ static void write_path(yajl_gen json, const struct call_path *path)
     json_text(json, "kind", path->label ? path->label : "anonymous");
     json_number(json, "bytes", path->bytes);
     json_flag(json, "truncated", path->truncated);
-    json_open_array(json, "stack");
-    for (size_t i = 0; i < path->steps->len; i++) {
-        const struct step *step = &g_array_index(path->steps, struct step, i);
-        json_open_object(json, NULL);
-        json_text(json, "function", step->location.function);
-        json_text(json, "file", step->location.file);
-        json_optional(json, "line", step->location.line);
-        json_text(json, "object", step->frame->object ? step->frame->object->path : NULL);
-        json_address(json, "offset", step->frame->offset);
-        json_close_object(json);
-    }
-    json_close_array(json);
+    json_steps(json, "stack", path->steps);
     json_close_object(json);
 }
 

@@ -1,5 +1,7 @@
 #include "report/json_writer.h"
 
+#include "analysis/steps.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -163,6 +165,22 @@ void json_stack(yajl_gen json, const char *key, const struct profile_stack *stac
         const struct profile_frame *frame = stack->frames->pdata[i];
         for (size_t index = 0; index < MAX(frame->locations->len, 1); index++)
             write_frame(json, frame, index);
+    }
+    json_close_array(json);
+}
+
+void json_steps(yajl_gen json, const char *key, const GArray *steps)
+{
+    json_open_array(json, key);
+    for (size_t i = 0; i < steps->len; i++) {
+        const struct step *step = &g_array_index(steps, struct step, i);
+        json_open_object(json, NULL);
+        json_text(json, "function", step->location.function);
+        json_text(json, "file", step->location.file);
+        json_optional(json, "line", step->location.line);
+        json_text(json, "object", step->frame->object ? step->frame->object->path : NULL);
+        json_address(json, "offset", step->frame->offset);
+        json_close_object(json);
     }
     json_close_array(json);
 }

@@ -38,3 +38,6 @@ void json_rows(yajl_gen json, const char *key, const struct column *columns, con
 
 /* An array of frames, innermost first, with one for each inlined call. */
 void json_stack(yajl_gen json, const char *key, const struct profile_stack *stack);
+
+/* The same for a call path's struct step. */
+void json_steps(yajl_gen json, const char *key, const GArray *steps);
