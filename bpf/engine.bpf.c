@@ -12,6 +12,7 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile __u64 ring_bytes = 0;
+const volatile bool has_several_rings = false;
 const volatile __u32 rule_bucket_count = 0;
 __u32 namespace_level;
 __u64 namespace_address;

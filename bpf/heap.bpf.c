@@ -65,8 +65,8 @@ static __always_inline void count_hit(const struct target *target, struct meter 
         return;
     struct heap_cost record = {.ns = meter->hits * meter->trap_ns + meter->walks * meter->walk_ns};
     start_record(&record.header, target, FAMILY_HEAP, HEAP_COST);
-    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < RING_WAIT_LEVEL)
-        bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
+    if (bpf_ringbuf_query(target->ring, BPF_RB_AVAIL_DATA) < RING_WAIT_LEVEL)
+        bpf_ringbuf_output(target->ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
     meter->hits = meter->walks = 0;
     meter->timed = false;
 }

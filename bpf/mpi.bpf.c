@@ -133,10 +133,11 @@ static __always_inline void copy_arguments(const struct call *call, const struct
 static __always_inline bool is_handled_in_time(const struct call *call, struct record *record,
                                                __u64 size)
 {
-    __u64 position = bpf_ringbuf_query(&ring, BPF_RB_PROD_POS);
+    __u64 position = bpf_ringbuf_query(call->target.ring, BPF_RB_PROD_POS);
     record->flags = MPI_WAITS;
     return send_and_wait(&call->target, record, size) &&
-           (record->flags & RECORD_HELD || bpf_ringbuf_query(&ring, BPF_RB_CONS_POS) > position);
+           (record->flags & RECORD_HELD ||
+            bpf_ringbuf_query(call->target.ring, BPF_RB_CONS_POS) > position);
 }
 
 static __always_inline void send_call(const struct call *call, struct record *record, __u64 size,

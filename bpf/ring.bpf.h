@@ -4,11 +4,6 @@
 #include "records.h"
 #include "target.bpf.h"
 
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, PAGE_BYTES); /* the broker sets the real size */
-} ring __weak SEC(".maps");
-
 extern const volatile __u64 ring_bytes;
 
 /* As the ring fills, memtrace is woken, then threads wait, and then only lifecycle records fit. */
@@ -40,9 +35,9 @@ static __always_inline __u64 wake_once(const struct target *target)
 /* Returns how full the ring was. */
 static __always_inline __u64 send(const struct target *target, void *record, __u64 size)
 {
-    __u64 level = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+    __u64 level = bpf_ringbuf_query(target->ring, BPF_RB_AVAIL_DATA);
     __u64 wake = level > RING_WAKE_LEVEL ? wake_once(target) : BPF_RB_NO_WAKEUP;
-    if (level > RING_FULL_LEVEL || bpf_ringbuf_output(&ring, record, size, wake))
+    if (level > RING_FULL_LEVEL || bpf_ringbuf_output(target->ring, record, size, wake))
         count_loss(target);
     return level;
 }
@@ -50,7 +45,7 @@ static __always_inline __u64 send(const struct target *target, void *record, __u
 /* For the few records that memtrace must act on at once. They may use the whole ring. */
 static __always_inline bool send_urgent(const struct target *target, void *record, __u64 size)
 {
-    if (!bpf_ringbuf_output(&ring, record, size, BPF_RB_FORCE_WAKEUP))
+    if (!bpf_ringbuf_output(target->ring, record, size, BPF_RB_FORCE_WAKEUP))
         return true;
     count_loss(target);
     return false;
@@ -88,6 +83,7 @@ static __always_inline int hold_signal(const struct target *target)
 }
 
 struct wait {
+    void *ring;
     const volatile struct shared *shared;
     __u64 position;
     __u64 deadline;
@@ -95,7 +91,7 @@ struct wait {
 
 static long wait_step(__u32 index, struct wait *wait)
 {
-    if (bpf_ringbuf_query(&ring, BPF_RB_CONS_POS) >= wait->position || wait->shared->stalled ||
+    if (bpf_ringbuf_query(wait->ring, BPF_RB_CONS_POS) >= wait->position || wait->shared->stalled ||
         bpf_ktime_get_ns() > wait->deadline)
         return 1;
     /* For its cond_resched(), which takes a mapped address: memtrace may need this very CPU. */
@@ -114,12 +110,13 @@ static __always_inline void wait_for_memtrace(const struct target *target, int s
     if ((signal && !bpf_send_signal_thread(signal)) || target->shared->stalled)
         return;
     struct wait wait = {
+        .ring = target->ring,
         .shared = target->shared,
-        .position = bpf_ringbuf_query(&ring, BPF_RB_PROD_POS),
+        .position = bpf_ringbuf_query(target->ring, BPF_RB_PROD_POS),
         .deadline = bpf_ktime_get_ns() + WAIT_LIMIT_NS,
     };
     bpf_loop(BPF_MAX_LOOPS, wait_step, &wait, 0);
-    if (bpf_ringbuf_query(&ring, BPF_RB_CONS_POS) < wait.position)
+    if (bpf_ringbuf_query(target->ring, BPF_RB_CONS_POS) < wait.position)
         target->shared->stalled = 1;
 }
 

@@ -24,6 +24,21 @@ struct {
     __type(value, struct shared);
 } shared __weak SEC(".maps");
 
+struct ring_map {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, PAGE_BYTES); /* the broker sets the real size */
+} ring __weak SEC(".maps");
+
+/* Only where there are several: putting a map in a map waits for an RCU grace period. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, MOST_RINGS);
+    __type(key, __u32);
+    __array(values, struct ring_map);
+} rings __weak SEC(".maps");
+
+extern const volatile bool has_several_rings;
+
 /*
  * Before Linux 6.2. This asks for a field and not for its type: libbpf looks for a type that the
  * kernel lacks in every module, which is slow and takes CAP_SYS_ADMIN.
@@ -38,6 +53,7 @@ extern __u64 namespace_address;
 struct target {
     struct shared *shared;
     struct slot *slot;
+    void *ring;
     __u32 key;
     __u32 arming;
 };
@@ -83,6 +99,11 @@ static __always_inline bool find_target(struct target *target)
     target->key = entry->key;
     target->arming = entry->arming;
     target->slot = &target->shared->slots[KEY_SLOT(target->key)];
+    __u32 index = target->slot->ring;
+    void *found = has_several_rings ? bpf_map_lookup_elem(&rings, &index) : &ring;
+    if (!found)
+        return false;
+    target->ring = found;
     return true;
 }
 

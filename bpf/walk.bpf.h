@@ -236,7 +236,7 @@ static __noinline void start_rest(struct stack_rest_record *rest, const struct t
 static __always_inline bool send_copy(const struct target *target, const struct walker *walker,
                                       __u64 size, const __u64 room)
 {
-    struct stack_rest_record *rest = bpf_ringbuf_reserve(&ring, sizeof(*rest) + room, 0);
+    struct stack_rest_record *rest = bpf_ringbuf_reserve(target->ring, sizeof(*rest) + room, 0);
     if (!rest)
         return false;
     start_rest(rest, target, walker);
@@ -255,7 +255,8 @@ static __always_inline bool send_copy(const struct target *target, const struct 
 static __always_inline bool send_copy_by_pages(const struct target *target,
                                                const struct walker *walker)
 {
-    struct stack_rest_record *rest = bpf_ringbuf_reserve(&ring, sizeof(*rest) + LARGE_COPY, 0);
+    struct stack_rest_record *rest =
+        bpf_ringbuf_reserve(target->ring, sizeof(*rest) + LARGE_COPY, 0);
     if (!rest)
         return false;
     start_rest(rest, target, walker);
@@ -271,7 +272,7 @@ static __always_inline bool send_copy_by_pages(const struct target *target,
 
 static __noinline bool send_rest(const struct target *target, struct walker *walker)
 {
-    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_FULL_LEVEL)
+    if (bpf_ringbuf_query(target->ring, BPF_RB_AVAIL_DATA) > RING_FULL_LEVEL)
         return false;
     __u64 size = stack_bytes_above(walker->state.sp);
     barrier_var(size); /* so that the register whose bounds are checked is the one passed on */

@@ -11,6 +11,9 @@
 /* Processes that are traced at one time. */
 #define SLOT_COUNT 8192
 
+/* Writers to one ring take turns at its lock, so a host with many CPUs needs several. */
+#define MOST_RINGS 16
+
 /* A key is a slot's index, and above it a count of the slot's uses. */
 #define KEY_SLOT(key) ((key) % SLOT_COUNT)
 
@@ -33,7 +36,8 @@ struct slot {
     __u32 losses;
     __u8 active; /* all its probes are placed, so what they see is consistent */
     __u8 held;   /* memtrace is its ptracer */
-    __u8 unused[26];
+    __u8 ring;   /* where all its records go, so that they have one order */
+    __u8 unused[25];
 };
 
 struct shared {

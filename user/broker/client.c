@@ -97,7 +97,7 @@ static struct broker *start_at(char *path, const struct start_settings *settings
         return NULL;
     }
     const int *fds = broker->received.fds;
-    *maps = (struct broker_maps){fds[0], fds[1], fds[2]};
+    *maps = (struct broker_maps){fds[0], fds[1]};
     broker->method = broker->reply.method;
     broker->samples_memory = broker->reply.samples_memory;
     broker->lends = broker->reply.lends;
@@ -158,13 +158,24 @@ int broker_fd(const struct broker *broker)
     return broker->socket;
 }
 
-int broker_open_map(struct broker *broker, const char *name, GError **error)
+static int ask_for_map(struct broker *broker, enum request_type type, uint32_t index,
+                       const char *name, GError **error)
 {
-    g_strlcpy(prepare(broker, REQUEST_MAP, 0)->name, name, sizeof(broker->request.name));
+    g_strlcpy(prepare(broker, type, index)->name, name, sizeof(broker->request.name));
     bool received =
         ask(broker, -1, error) &&
         (broker->received.count || fail_errno(error, EMFILE, "cannot receive %s", name));
     return received ? broker->received.fds[0] : -1;
+}
+
+int broker_open_ring(struct broker *broker, uint32_t index, GError **error)
+{
+    return ask_for_map(broker, REQUEST_RING, index, "the ring buffer", error);
+}
+
+int broker_open_map(struct broker *broker, const char *name, GError **error)
+{
+    return ask_for_map(broker, REQUEST_MAP, 0, name, error);
 }
 
 bool broker_add_target(struct broker *broker, uint32_t key, int pidfd, struct access_proof proof,

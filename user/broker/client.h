@@ -12,7 +12,6 @@ struct broker;
 
 /* The caller closes these. */
 struct broker_maps {
-    int ring;
     int shared;
     int rules;
 };
@@ -43,6 +42,8 @@ bool broker_lends(const struct broker *broker);
 /* Becomes readable if the broker dies. */
 int broker_fd(const struct broker *broker);
 
+/* -1 on failure. */
+int broker_open_ring(struct broker *broker, uint32_t index, GError **error);
 /* One of a running collector's own maps, whose names start with its name. -1 on failure. */
 int broker_open_map(struct broker *broker, const char *name, GError **error);
 

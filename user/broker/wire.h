@@ -13,7 +13,7 @@
 /* Where the broker finds its end of the socket. */
 #define WIRE_SOCKET_FD 3
 #define WIRE_MAX_PROBES 2048
-#define WIRE_MAX_FDS 3
+#define WIRE_MAX_FDS 2
 /* A thread's debug registers. */
 #define WIRE_MAX_WATCHPOINTS 4
 /* After so many a watchpoint falls silent. */
@@ -23,7 +23,8 @@
 #define WIRE_NO_CAPABILITY ENOKEY
 
 enum request_type {
-    REQUEST_START, /* the reply carries the ring, `shared` and `rules` */
+    REQUEST_START, /* the reply carries `shared` and `rules` */
+    REQUEST_RING,  /* the reply carries the ring whose index is `key` */
     REQUEST_MAP,   /* the reply carries the collector's map of that name */
     REQUEST_ADD,   /* with a pidfd; for a broker that lends, also the `mem` file of thread `tid` */
     REQUEST_MOVE,  /* ties a target's uprobes, present and future, to `tid`, with no gap */
@@ -68,7 +69,9 @@ struct wire_watch {
 struct start_settings {
     char version[24];
     char collectors[64]; /* whose programs to load: "heap,mpi" */
+    char unused[64];     /* those of their programs that will not be asked for */
     uint32_t ring_bytes;
+    uint32_t extra_rings;
     uint32_t rule_bucket_count;
     enum attach_method method;
 };

@@ -109,6 +109,7 @@ int trace_run(const TraceOptions *options, const struct trace_view *view, GError
         .max_pause_ns = options->max_pause_ns,
         .method = options->method,
         .ring_bytes = options->ring_bytes,
+        .ring_count = options->ring_count,
         .wake_fd = watch.signals,
         .output = output,
         .owner = owner,

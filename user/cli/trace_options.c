@@ -5,10 +5,15 @@
 #include "base/units.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "process/launcher.h"
+#include "shared.h"
 
 #include <getopt.h>
+#include <unistd.h>
 
 #define DEFAULT_RING_BYTES (16 << 20)
+#define ONE_RANKS_RING_BYTES (4 << 20)
+#define CPUS_PER_RING 8
 #define SMALLEST_RING_BYTES (64 << 10)
 #define LARGEST_RING_BYTES (1 << 30)
 
@@ -18,6 +23,7 @@ enum {
     OPTION_DURATION,
     OPTION_INTERVAL,
     OPTION_BUFFER_SIZE,
+    OPTION_BUFFERS,
     OPTION_ATTACH_METHOD,
     OPTION_FOLLOW,
     OPTION_NO_HOLDS,
@@ -48,7 +54,8 @@ static const char usage[] =
     "      --no-source          keep source text out of the profile\n"
     "  -q, --quiet              print no status line and no summary\n"
     "      --best-effort        where tracing cannot start, say why and run the command anyway\n"
-    "      --buffer-size SIZE   of the ring buffer (default: 16M)\n"
+    "      --buffer-size SIZE   of each ring buffer (default: 16M; 4M as one MPI rank)\n"
+    "      --buffers N          ring buffers, each with a reader (default: one for 8 CPUs)\n"
     "      --no-holds           never use ptrace, for programs that use it themselves\n"
     "      --attach-method HOW  multi or perf uprobes (default: the better that works)\n"
     "  -h, --help               show this help\n"
@@ -108,6 +115,30 @@ static bool parse_ring_size(TraceOptions *options, const char *text, GError **er
     return true;
 }
 
+static bool parse_ring_count(TraceOptions *options, const char *text, GError **error)
+{
+    int64_t count;
+    if (!argument_number("--buffers", text, 1, &count, NULL) || count > MOST_RINGS)
+        return fail(error, "--buffers takes a number from 1 to %d, not '%s'", MOST_RINGS, text);
+    options->ring_count = count;
+    return true;
+}
+
+/* A process has one ring. Where each rank has a memtrace of its own, each must be small. */
+static bool settle_rings(TraceOptions *options, GError **error)
+{
+    bool is_one_rank = launcher_own_rank(environ) != PROFILE_UNKNOWN;
+    if (!options->ring_bytes)
+        options->ring_bytes = is_one_rank ? ONE_RANKS_RING_BYTES : DEFAULT_RING_BYTES;
+    unsigned most = MIN(LARGEST_RING_BYTES / options->ring_bytes, MOST_RINGS);
+    unsigned processes = is_one_rank                           ? 1
+                         : options->command || options->follow ? most
+                                                               : options->pids->len;
+    if (!options->ring_count)
+        options->ring_count = MIN(g_get_num_processors() / CPUS_PER_RING, MIN(processes, most));
+    return options->ring_count <= most || fail(error, "--buffers times --buffer-size is over 1G");
+}
+
 static bool parse_method(TraceOptions *options, const char *name, GError **error)
 {
     bool perf = g_ascii_strcasecmp(name, "perf") == 0;
@@ -137,6 +168,8 @@ static bool parse_option(TraceOptions *options, int option, const char *word, GE
                parse_duration("--max-pause", optarg, &options->max_pause_ns, error);
     case OPTION_BUFFER_SIZE:
         return parse_ring_size(options, optarg, error);
+    case OPTION_BUFFERS:
+        return parse_ring_count(options, optarg, error);
     case OPTION_ATTACH_METHOD:
         return parse_method(options, optarg, error);
     case CHECK_LEAK:
@@ -196,6 +229,7 @@ bool trace_options_parse(TraceOptions *options, int argc, char **argv, GError **
         {"interval", required_argument, NULL, OPTION_INTERVAL},
         {"max-pause", required_argument, NULL, OPTION_MAX_PAUSE},
         {"buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE},
+        {"buffers", required_argument, NULL, OPTION_BUFFERS},
         {"attach-method", required_argument, NULL, OPTION_ATTACH_METHOD},
         {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
         CHECK_OPTIONS,
@@ -212,7 +246,6 @@ bool trace_options_parse(TraceOptions *options, int argc, char **argv, GError **
         .debug_dirs = g_ptr_array_new_null_terminated(1, NULL, true),
         .interval_ns = DEFAULT_INTERVAL_NS,
         .max_pause_ns = NS_PER_SECOND,
-        .ring_bytes = DEFAULT_RING_BYTES,
     };
     collectors_init(&options->collectors);
     g_autoptr(GArray) all = g_array_new(true, true, sizeof(struct option));
@@ -224,7 +257,7 @@ bool trace_options_parse(TraceOptions *options, int argc, char **argv, GError **
         if (!parse_option(options, option, argv[optind - 1], error))
             return false;
     options->command = optind < argc ? argv + optind : NULL;
-    if (!collectors_check_options(&options->collectors, error))
+    if (!collectors_check_options(&options->collectors, error) || !settle_rings(options, error))
         return false;
     collectors_add_stand_ins(&options->collectors, !options->command);
     return check_target(options, g_str_equal(argv[optind - 1], "--"), error);

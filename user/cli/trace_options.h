@@ -19,6 +19,7 @@ typedef struct trace_options {
     int64_t interval_ns;
     int64_t max_pause_ns;
     uint32_t ring_bytes;
+    unsigned ring_count; /* 0 for one */
     enum attach_method method;
     bool best_effort;
     bool follow;

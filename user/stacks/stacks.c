@@ -95,7 +95,6 @@ static const struct path *find_path(struct stacks *stacks, const struct stack *s
     return path;
 }
 
-/* A path's name is its address, which stays valid for the whole run. */
 static const struct path *find_and_name_path(struct stacks *stacks, const struct stack *stack)
 {
     const struct path *path = find_path(stacks, stack);
@@ -109,7 +108,7 @@ static const struct path *find_and_name_path(struct stacks *stacks, const struct
 const struct path *stacks_path(struct stacks *stacks, uint32_t tid, const struct stack *stack)
 {
     if (stack->end == STACK_NAMED)
-        return (const struct path *)stack->frames[0];
+        return stacks_named_path(stack);
     if (stack->end == STACK_WHOLE)
         return find_and_name_path(stacks, stack);
     g_autofree struct stack *outer = NULL;

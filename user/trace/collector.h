@@ -1,6 +1,6 @@
 /*
  * All that the engine knows of a collector. A collector has one state for the run, and one for each
- * process. Every call comes on the tracing thread; times are those of the run.
+ * process. Calls come one at a time, but for record_alone(); times are those of the run.
  */
 #pragma once
 
@@ -47,6 +47,8 @@ struct collector {
     bool (*prepare_command)(void *run, GPtrArray *variables, GError **error);
     /* The name of a cheaper collector, to go on in a process where this one gives up; or NULL. */
     const char *(*stand_in)(void *run, bool attach);
+    /* One of its programs that these options leave no use for, and that need not be loaded. */
+    const char *(*unused_program)(void *run);
     /* The options are set and its programs loaded, and no process is traced yet. */
     bool (*start)(void *run, struct broker *broker, GError **error);
     /* Adds the groups of probes that it wants in an object. Once for each object. */
@@ -61,6 +63,12 @@ struct collector {
     void (*release)(void *state);
 
     /* All optional. */
+    /*
+     * Handles a record that touches nothing but its own process, or else does nothing and returns
+     * false. Other processes' records are handled meanwhile, and must not look at what this
+     * changes.
+     */
+    bool (*record_alone)(void *state, const struct record *record, int64_t time_ns);
     /* The process can be read: it has new objects, or is about to end, or some time has passed. */
     void (*inspect)(void *state, bool last);
     /* Once, after the last record: at a held exit, or at the trace's end. It must be quick. */

@@ -9,6 +9,7 @@ struct engine {
     struct host host;
     struct broker *broker;
     struct shared *shared;
+    unsigned ring_count;
     struct rules *rules;
     struct paths *paths;
     GHashTable *plans; /* by object */

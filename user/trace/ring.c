@@ -8,6 +8,7 @@
 #include <linux/bpf.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* The writers read this position for every record, so it is not stored for every record. */
 #define PUBLISH_EVERY 64
@@ -16,6 +17,7 @@ struct ring {
     uint64_t *read;          /* its own page */
     const uint64_t *written; /* a page, followed by the data twice over, so that no record wraps */
     size_t bytes;
+    int fd;
 };
 
 static size_t written_size(size_t bytes)
@@ -31,10 +33,11 @@ struct ring *ring_map(int fd, size_t bytes, GError **error)
         fail_errno(error, errno, "cannot map the ring buffer (try a smaller --buffer-size)");
         munmap(read, PAGE_BYTES);
         munmap(written, written_size(bytes));
+        close(fd);
         return NULL;
     }
     struct ring *ring = g_new(struct ring, 1);
-    *ring = (struct ring){read, written, bytes};
+    *ring = (struct ring){read, written, bytes, fd};
     return ring;
 }
 
@@ -42,7 +45,23 @@ void ring_unmap(struct ring *ring)
 {
     munmap(ring->read, PAGE_BYTES);
     munmap((void *)ring->written, written_size(ring->bytes));
+    close(ring->fd);
     g_free(ring);
+}
+
+int ring_fd(const struct ring *ring)
+{
+    return ring->fd;
+}
+
+uint64_t ring_end(const struct ring *ring)
+{
+    return __atomic_load_n(ring->written, __ATOMIC_ACQUIRE);
+}
+
+size_t ring_backlog(const struct ring *ring)
+{
+    return ring_end(ring) - *ring->read;
 }
 
 /* A writer can be preempted, or wait for a page, between reserving a record and finishing it. */
@@ -56,10 +75,10 @@ static uint32_t wait_for_writer(const uint32_t *header)
     return length;
 }
 
-size_t ring_drain(struct ring *ring, ring_handler *handler, void *context)
+size_t ring_drain(struct ring *ring, uint64_t end, ring_handler *handler, void *context)
 {
     const char *data = (const char *)ring->written + PAGE_BYTES;
-    uint64_t end = __atomic_load_n(ring->written, __ATOMIC_ACQUIRE), position = *ring->read;
+    uint64_t position = *ring->read;
     size_t count = 0;
     while (position < end) {
         const uint32_t *header = (const uint32_t *)(data + (position & (ring->bytes - 1)));
@@ -68,8 +87,9 @@ size_t ring_drain(struct ring *ring, ring_handler *handler, void *context)
             length = wait_for_writer(header);
         if (length & BPF_RINGBUF_BUSY_BIT)
             break;
-        if (!(length & BPF_RINGBUF_DISCARD_BIT))
-            handler(context, (const void *)((const char *)header + BPF_RINGBUF_HDR_SZ));
+        if (!(length & BPF_RINGBUF_DISCARD_BIT) &&
+            !handler(context, (const void *)((const char *)header + BPF_RINGBUF_HDR_SZ)))
+            break;
         position += ((length & ~BPF_RINGBUF_DISCARD_BIT) + BPF_RINGBUF_HDR_SZ + 7) & ~7U;
         if (++count % PUBLISH_EVERY == 0)
             __atomic_store_n(ring->read, position, __ATOMIC_RELEASE);

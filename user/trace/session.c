@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "process/launcher.h"
 #include "process/procfs.h"
-#include "trace/ring.h"
+#include "trace/readers.h"
 #include "trace/seccomp.h"
 #include "trace/tree.h"
 #include "trace/writer.h"
@@ -25,7 +25,7 @@ struct session {
     struct start_settings settings;
     struct engine engine;
     struct broker_maps maps;
-    struct ring *ring;
+    struct readers *readers;
     int events;
     struct tree *tree;
     struct writer *writer;
@@ -55,6 +55,12 @@ static uint32_t choose_rule_bucket_count(void)
     return 8192U << CLAMP(g_bit_storage(count), 2, 6);
 }
 
+static void add_name(char *list, size_t room, const char *name)
+{
+    g_strlcat(list, *list ? "," : "", room);
+    g_strlcat(list, name, room);
+}
+
 static void start_engine(struct session *session)
 {
     struct engine *engine = &session->engine;
@@ -68,13 +74,15 @@ static void start_engine(struct session *session)
     engine->paths = paths_new();
     engine->plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)plan_free);
     engine->notes = notes_new();
-    char *names = session->settings.collectors;
     for (const struct collector_run *run = session->options.collectors; run->collector; run++) {
         engine->collectors[run->collector->family] = run->collector;
         engine->collector_runs[run->collector->family] = run->state;
         engine->in_reserve[run->collector->family] = run->in_reserve;
-        g_strlcat(names, *names ? "," : "", sizeof(session->settings.collectors));
-        g_strlcat(names, run->collector->name, sizeof(session->settings.collectors));
+        struct start_settings *settings = &session->settings;
+        add_name(settings->collectors, sizeof(settings->collectors), run->collector->name);
+        if (run->collector->unused_program)
+            add_name(settings->unused, sizeof(settings->unused),
+                     run->collector->unused_program(run->state));
     }
 }
 
@@ -100,8 +108,9 @@ static bool connect_kernel(struct session *session, GError **error)
     if (!engine->broker)
         return false;
     session->settings.method = broker_method(engine->broker);
-    session->ring = ring_map(session->maps.ring, session->settings.ring_bytes, error);
-    if (!session->ring)
+    session->readers = readers_open(engine->broker, engine->ring_count,
+                                    session->settings.ring_bytes, session->tree, error);
+    if (!session->readers)
         return false;
     engine->rules = rules_map(session->maps.rules, session->settings.rule_bucket_count, error);
     if (!engine->rules)
@@ -114,21 +123,17 @@ static bool connect_kernel(struct session *session, GError **error)
 
     /* Edge-triggered, since a ring is readable from its first record and is better read in bulk. */
     session->events = epoll_create1(EPOLL_CLOEXEC);
-    return (watch(session, session->maps.ring, EPOLLIN | EPOLLET) &&
-            watch(session, broker_fd(engine->broker), EPOLLIN) &&
-            watch(session, session->options.wake_fd, EPOLLIN)) ||
-           fail_errno(error, errno, "cannot wait for records");
-}
-
-static void handle_record(void *tree, const struct record *record)
-{
-    tree_record(tree, record);
+    bool watching = watch(session, broker_fd(engine->broker), EPOLLIN) &&
+                    watch(session, session->options.wake_fd, EPOLLIN);
+    for (unsigned i = 0; watching && i < engine->ring_count; i++)
+        watching = watch(session, readers_fd(session->readers, i), EPOLLIN | EPOLLET);
+    return watching || fail_errno(error, errno, "cannot wait for records");
 }
 
 static void drain(void *context)
 {
     struct session *session = context;
-    session->records += (int64_t)ring_drain(session->ring, handle_record, session->tree);
+    session->records += (int64_t)readers_drain(session->readers);
     if (session->engine.shared->stalled)
         session->engine.shared->stalled = false;
 }
@@ -138,9 +143,11 @@ struct session *session_open(const struct session_options *options, GError **err
     struct session *session = g_new0(struct session, 1);
     session->options = *options;
     session->settings.ring_bytes = options->ring_bytes;
+    session->engine.ring_count = MAX(options->ring_count, 1);
+    session->settings.extra_rings = session->engine.ring_count - 1;
     session->settings.rule_bucket_count = choose_rule_bucket_count();
     session->settings.method = options->method;
-    session->maps = (struct broker_maps){-1, -1, -1};
+    session->maps = (struct broker_maps){-1, -1};
     session->events = -1;
     start_engine(session);
     session->tree = tree_new(&session->engine, options->follow, (struct drainer){drain, session});
@@ -168,10 +175,10 @@ void session_close(struct session *session)
     cgroups_free(engine->host.cgroups);
     objects_free(engine->host.objects);
     g_clear_pointer(&engine->rules, rules_unmap);
-    g_clear_pointer(&session->ring, ring_unmap);
+    g_clear_pointer(&session->readers, readers_close);
     if (engine->shared)
         munmap(engine->shared, sizeof(struct shared));
-    int fds[] = {session->events, session->maps.ring, session->maps.shared, session->maps.rules};
+    int fds[] = {session->events, session->maps.shared, session->maps.rules};
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
         if (fds[i] >= 0)
             close(fds[i]);
@@ -277,7 +284,7 @@ static void keep_checkpoints(struct session *session)
 /* True if the broker has died. */
 static bool wait_for_events(struct session *session)
 {
-    struct epoll_event events[3];
+    struct epoll_event events[2 + MOST_RINGS];
     __atomic_store_n(&session->engine.shared->asleep, true, __ATOMIC_SEQ_CST);
     int count = epoll_wait(session->events, events, G_N_ELEMENTS(events), STEP_MS);
     session->engine.shared->asleep = false;

@@ -22,7 +22,8 @@ struct session_options {
     int64_t max_pause_ns;                   /* of a process that outlives the trace; 0 for none */
     enum attach_method method;
     uint32_t ring_bytes;
-    int wake_fd; /* session_step() returns when this becomes readable */
+    unsigned ring_count; /* 0 for one */
+    int wake_fd;         /* session_step() returns when this becomes readable */
 
     const char *output;
     struct file_owner owner;

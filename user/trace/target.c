@@ -48,6 +48,12 @@ void target_free(struct target *target)
     g_free(target);
 }
 
+void target_use_ring(struct target *target, unsigned ring)
+{
+    target->ring = ring;
+    target->slot->ring = ring;
+}
+
 void target_activate(struct target *target)
 {
     if (!target->borrows)

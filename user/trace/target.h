@@ -14,6 +14,7 @@ struct target {
     struct traced *traced; /* its parent's while `borrows`; not owned */
     bool borrows;          /* it runs in its parent's memory, as after vfork */
     pid_t anchor;          /* the thread that its probes are tied to */
+    unsigned ring;         /* as in its slot, whose cache line the kernel keeps writing to */
     bool held;
     bool sweep_due;
     uint32_t losses; /* of the slot's, those that are accounted for */
@@ -24,6 +25,7 @@ struct target *target_new(struct engine *engine, uint32_t key, pid_t pid, bool h
                           GError **error);
 void target_free(struct target *target);
 
+void target_use_ring(struct target *target, unsigned ring);
 /* Places its probes and samplers, and lets its records flow. */
 void target_activate(struct target *target);
 /*

@@ -84,6 +84,13 @@ void traced_record(struct traced *traced, const struct record *record, int64_t t
                                &((const struct unwinding_record *)record)->pending);
 }
 
+bool traced_record_alone(struct traced *traced, const struct record *record, int64_t time_ns)
+{
+    void *state = traced->states[record->family];
+    const struct collector *collector = traced->engine->collectors[record->family];
+    return state && collector->record_alone && collector->record_alone(state, record, time_ns);
+}
+
 void traced_lose(struct traced *traced, uint32_t records, int64_t time_ns)
 {
     traced->process->lost_records += records;

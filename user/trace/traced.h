@@ -22,6 +22,8 @@ void traced_free(struct traced *traced);
 
 /* Any record but those that start and end threads, processes and programs. */
 void traced_record(struct traced *traced, const struct record *record, int64_t time_ns);
+/* See record_alone() in collector.h. */
+bool traced_record_alone(struct traced *traced, const struct record *record, int64_t time_ns);
 void traced_lose(struct traced *traced, uint32_t records, int64_t time_ns);
 
 /* The kernel's counters move in steps, so its figure in /proc is taken too, at both ends. */

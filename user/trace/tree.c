@@ -81,6 +81,21 @@ static struct target *add_target(struct tree *tree, pid_t pid, bool held, GError
     return target;
 }
 
+/* Gives it the ring that the fewest others have. It must have no record on its way. */
+static void choose_ring(const struct tree *tree, struct target *target)
+{
+    unsigned users[MOST_RINGS] = {0}, best = 0;
+    if (tree->engine->ring_count == 1)
+        return;
+    for (unsigned i = 0; i < tree->targets->len; i++) {
+        const struct target *other = tree->targets->pdata[i];
+        users[other->ring] += other != target;
+    }
+    for (unsigned ring = 1; ring < tree->engine->ring_count; ring++)
+        best = users[ring] < users[best] ? ring : best;
+    target_use_ring(target, best);
+}
+
 static void begin_program(struct tree *tree, struct target *target, enum profile_origin origin,
                           const struct process *before, const char *path, int64_t time_ns)
 {
@@ -118,6 +133,7 @@ bool tree_add(struct tree *tree, pid_t pid, bool held, bool hidden, GError **err
     struct target *target = add_target(tree, pid, held, error);
     if (!target)
         return false;
+    choose_ring(tree, target);
     begin_program(tree, target, ORIGIN_ATTACH, NULL, NULL, now(tree));
     target->traced->hidden = hidden;
     target_activate(target);
@@ -149,8 +165,12 @@ static void handle_fork(struct tree *tree, struct target *parent, const struct t
     }
     child->traced = parent->traced;
     child->borrows = true;
-    if (!shares_memory)
+    if (shares_memory) {
+        target_use_ring(child, parent->ring);
+    } else {
+        choose_ring(tree, child);
         begin_program(tree, child, ORIGIN_FORK, parent->traced->process, NULL, time_ns);
+    }
     /* Probes that came too late to see a privileged exec would be in its way. They can wait. */
     if (child->held || !broker_lends(tree->engine->broker))
         target_activate(child);
@@ -174,6 +194,8 @@ static void handle_exec(struct tree *tree, struct target *target, const struct e
     struct traced *old = target->traced;
     int64_t exec_count = old->hidden ? 0 : target->borrows ? 1 : old->process->exec_count + 1;
     end_program(target, ENDING_EXEC, time_ns);
+    if (target->borrows && target->held)
+        choose_ring(tree, target);
     begin_program(tree, target, ORIGIN_EXEC, old->process, record->path, time_ns);
     target->traced->process->exec_count = exec_count;
     if (record->header.flags & EXEC_NEW_LEADER)
@@ -275,6 +297,29 @@ void tree_record(struct tree *tree, const struct record *record)
         handle_in_program(tree, target, record, time_ns);
     else if (has_program(target))
         traced_record(target->traced, record, time_ns);
+}
+
+/* NULL also for a record from before the process moved to another ring. */
+static struct target *find_on_ring(const struct tree *tree, unsigned ring,
+                                   const struct record *record)
+{
+    struct target *target = find_by_key(tree, record->key);
+    return target && target->ring == ring && has_program(target) ? target : NULL;
+}
+
+bool tree_record_alone(struct tree *tree, unsigned ring, const struct record *record)
+{
+    struct target *target = find_on_ring(tree, ring, record);
+    return target && record->losses == target->losses &&
+           traced_record_alone(target->traced, record,
+                               host_time(&tree->engine->host, record->time));
+}
+
+bool tree_record_is_routine(const struct tree *tree, unsigned ring, const struct record *record)
+{
+    return find_on_ring(tree, ring, record) &&
+           (record->family != FAMILY_ENGINE || record->type == RECORD_RESIDENT ||
+            record->type == RECORD_STACK_REST);
 }
 
 static void take_last_look(struct tree *tree, struct target *target)

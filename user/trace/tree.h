@@ -9,7 +9,7 @@
 
 struct tree;
 
-/* Passes all that is in the ring to tree_record(). */
+/* Passes all that is in the rings to tree_record(). */
 struct drainer {
     void (*drain)(void *context);
     void *context;
@@ -23,6 +23,13 @@ void tree_free(struct tree *tree);
 bool tree_add(struct tree *tree, pid_t pid, bool held, bool hidden, GError **error);
 
 void tree_record(struct tree *tree, const struct record *record);
+/*
+ * A thread for each ring may call the next two at once, while one of them at a time gives
+ * tree_record() the routine records: those that leave the tree as it is.
+ */
+bool tree_record_alone(struct tree *tree, unsigned ring, const struct record *record);
+bool tree_record_is_routine(const struct tree *tree, unsigned ring, const struct record *record);
+
 /* A thread is held at its exit. */
 void tree_thread_leaving(struct tree *tree, pid_t tid);
 

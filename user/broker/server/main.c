@@ -7,6 +7,7 @@
 #include "broker/server/pmu_x86.h"
 #include "broker/server/refuse.h"
 #include "broker/server/targets.h"
+#include "shared.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -40,8 +41,8 @@ static bool start(struct server *server, struct start_settings settings, struct 
     *reply = server->unfit;
     if (reply->error)
         return false;
-    if (server->programs || settings.method > ATTACH_PERF ||
-        !is_power_of_two(settings.ring_bytes, MAX_RING_BYTES) ||
+    if (server->programs || settings.method > ATTACH_PERF || settings.extra_rings >= MOST_RINGS ||
+        !is_power_of_two(settings.ring_bytes, MAX_RING_BYTES / (settings.extra_rings + 1)) ||
         !is_power_of_two(settings.rule_bucket_count, MAX_RULE_BUCKETS))
         return refuse(reply, EINVAL, "the broker cannot start with these settings");
     if (!features_check(&settings.method, reply))
@@ -65,6 +66,7 @@ static bool is_well_formed(const struct server *server, const struct request *re
     return size >= offsetof(struct request, probes) && size == request_size(request) &&
            !request->name[sizeof(request->name) - 1] &&
            !request->start.collectors[sizeof(request->start.collectors) - 1] &&
+           !request->start.unused[sizeof(request->start.unused) - 1] &&
            (request->type == REQUEST_START ? !fds->count : server->targets != NULL);
 }
 
@@ -85,8 +87,10 @@ static bool serve_one(struct server *server)
     } else if (request.type == REQUEST_START) {
         if (start(server, request.start, &reply))
             sent = programs_public_maps(server->programs);
-    } else if (request.type == REQUEST_MAP) {
-        sent.fds[0] = programs_collector_map(server->programs, request.name);
+    } else if (request.type == REQUEST_MAP || request.type == REQUEST_RING) {
+        sent.fds[0] = request.type == REQUEST_RING
+                          ? programs_ring(server->programs, request.key)
+                          : programs_collector_map(server->programs, request.name);
         sent.count = sent.fds[0] >= 0;
         if (!sent.count)
             refuse(&reply, EINVAL, "the broker has no such map: %s", request.name);

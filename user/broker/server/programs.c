@@ -3,7 +3,7 @@
 #include "broker/server/caller.h"
 #include "broker/server/links.h"
 #include "broker/server/refuse.h"
-#include "types.h"
+#include "shared.h"
 
 #include "programs.skel.h"
 
@@ -16,6 +16,8 @@ struct programs {
     struct start_settings settings;
     struct skeleton *loaded;
     struct skeleton *for_perf; /* where the method is uprobe_multi; loaded on first use */
+    int rings[MOST_RINGS];
+    uint32_t ring_count; /* the first is the skeleton's */
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -23,13 +25,25 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static bool is_listed(const char *name, size_t length, const char *names)
+{
+    char list[96], wanted[64];
+    snprintf(list, sizeof(list), ",%s,", names);
+    snprintf(wanted, sizeof(wanted), ",%.*s,", (int)length, name);
+    return strstr(list, wanted);
+}
+
 /* A program's or a map's name starts with its collector's and an underscore. */
 static bool belongs_to(const char *name, const char *collectors)
 {
-    char list[96], owner[32];
-    snprintf(list, sizeof(list), ",%s,", collectors);
-    snprintf(owner, sizeof(owner), ",%.*s,", (int)strcspn(name, "_"), name);
-    return strstr(list, owner);
+    return is_listed(name, strcspn(name, "_"), collectors);
+}
+
+static bool is_needed(const char *program, const struct start_settings *settings)
+{
+    return belongs_to(program, "engine") ||
+           (belongs_to(program, settings->collectors) &&
+            !is_listed(program, strlen(program), settings->unused));
 }
 
 static struct skeleton *open_skeleton(const struct start_settings *settings,
@@ -39,6 +53,7 @@ static struct skeleton *open_skeleton(const struct start_settings *settings,
     if (!skeleton)
         return NULL;
     skeleton->rodata->ring_bytes = settings->ring_bytes;
+    skeleton->rodata->has_several_rings = settings->extra_rings;
     skeleton->rodata->rule_bucket_count = settings->rule_bucket_count;
     skeleton->rodata->caller_uid = getuid();
     skeleton->rodata->broker_lends = caller_borrows_privilege();
@@ -49,9 +64,8 @@ static struct skeleton *open_skeleton(const struct start_settings *settings,
     bpf_object__for_each_program (program, skeleton->obj) {
         const char *name = bpf_program__name(program);
         bool is_uprobe = bpf_program__type(program) == BPF_PROG_TYPE_KPROBE;
-        bpf_program__set_autoload(
-            program, (belongs_to(name, "engine") || belongs_to(name, settings->collectors)) &&
-                         (is_uprobe || method == settings->method));
+        bpf_program__set_autoload(program, is_needed(name, settings) &&
+                                               (is_uprobe || method == settings->method));
         if (is_uprobe && method == ATTACH_MULTI)
             bpf_program__set_expected_attach_type(program, ATTACH_TYPE_UPROBE_MULTI);
     }
@@ -128,13 +142,35 @@ static int load_and_attach(struct skeleton *skeleton)
     return result;
 }
 
+/* Returns 0 or a negative errno value. */
+static int make_rings(struct programs *programs)
+{
+    const struct start_settings *settings = &programs->settings;
+    uint32_t indexes[MOST_RINGS] = {0};
+    programs->rings[programs->ring_count++] = bpf_map__fd(programs->loaded->maps.ring);
+    for (; programs->ring_count <= settings->extra_rings; programs->ring_count++) {
+        int ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, settings->ring_bytes, NULL);
+        if (ring < 0)
+            return ring;
+        indexes[programs->ring_count] = programs->ring_count;
+        programs->rings[programs->ring_count] = ring;
+    }
+    uint32_t count = programs->ring_count;
+    return settings->extra_rings ? bpf_map_update_batch(bpf_map__fd(programs->loaded->maps.rings),
+                                                        indexes, programs->rings, &count, NULL)
+                                 : 0;
+}
+
 struct programs *programs_start(const struct start_settings *settings, struct reply *reply)
 {
     libbpf_set_print(keep_complaint);
     struct programs *programs = malloc(sizeof(*programs));
     if (programs)
-        *programs = (struct programs){*settings, open_skeleton(settings, settings->method), NULL};
+        *programs =
+            (struct programs){*settings, .loaded = open_skeleton(settings, settings->method)};
     int result = programs && programs->loaded ? load_and_attach(programs->loaded) : -ENOMEM;
+    if (!result)
+        result = make_rings(programs);
     if (!result)
         return programs;
     refuse(reply, -result,
@@ -150,6 +186,8 @@ void programs_stop(struct programs *programs)
 {
     if (!programs)
         return;
+    for (uint32_t i = 1; i < programs->ring_count; i++)
+        close(programs->rings[i]);
     skeleton__destroy(programs->for_perf);
     skeleton__destroy(programs->loaded);
     free(programs);
@@ -158,10 +196,13 @@ void programs_stop(struct programs *programs)
 struct wire_fds programs_public_maps(const struct programs *programs)
 {
     const struct skeleton *loaded = programs->loaded;
-    return (struct wire_fds){.count = 3,
-                             .fds = {bpf_map__fd(loaded->maps.ring),
-                                     bpf_map__fd(loaded->maps.shared),
-                                     bpf_map__fd(loaded->maps.rules)}};
+    return (struct wire_fds){
+        .count = 2, .fds = {bpf_map__fd(loaded->maps.shared), bpf_map__fd(loaded->maps.rules)}};
+}
+
+int programs_ring(const struct programs *programs, uint32_t index)
+{
+    return index < programs->ring_count ? programs->rings[index] : -1;
 }
 
 int programs_collector_map(const struct programs *programs, const char *name)

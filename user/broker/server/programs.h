@@ -17,6 +17,8 @@ void programs_stop(struct programs *programs);
 
 /* The maps that memtrace may have. The descriptors stay the programs'. */
 struct wire_fds programs_public_maps(const struct programs *programs);
+/* -1 if there is no such ring. */
+int programs_ring(const struct programs *programs, uint32_t index);
 /* -1 unless it is a running collector's own. */
 int programs_collector_map(const struct programs *programs, const char *name);
 int programs_target_map(const struct programs *programs);

@@ -127,6 +127,15 @@ static void handle_brk(struct calls *calls, const struct heap_mapping *record)
     calls->program_break = record->result;
 }
 
+bool calls_need_new_site(const struct calls *calls, const struct record *record)
+{
+    if (record->type != HEAP_ALLOCATION)
+        return record->type == HEAP_MMAP || record->type == HEAP_MREMAP;
+    const struct stack *stack = &((const struct heap_allocation *)record)->stack;
+    return stack->end != STACK_NAMED ||
+           !sites_know(calls->sites, SITE_HEAP, stacks_named_path(stack));
+}
+
 void calls_record(struct calls *calls, const struct record *record, int64_t time_ns)
 {
     ledger_advance(calls->ledger, time_ns);

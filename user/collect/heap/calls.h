@@ -22,6 +22,8 @@ void calls_init(struct calls *calls, const struct collector_context *context, GH
                 int64_t sample_bytes);
 void calls_clear(struct calls *calls);
 
+/* Whether the record may add a call path, which all processes share. */
+bool calls_need_new_site(const struct calls *calls, const struct record *record);
 void calls_record(struct calls *calls, const struct record *record, int64_t time_ns);
 
 /* Takes off the mappings that the process no longer has, for when some unmaps went unseen. */

@@ -57,6 +57,11 @@ static const char *stand_in(void *run, bool attach)
     return settings_overhead_limit(run, attach) ? "pages" : NULL;
 }
 
+static const char *unused_program(void *run)
+{
+    return ((const struct settings *)run)->sample_bytes ? "" : "heap_gate";
+}
+
 static bool start(void *run, struct broker *broker, GError **error)
 {
     const struct settings *settings = run;
@@ -102,6 +107,14 @@ static void handle_record(void *state, const struct record *record, int64_t time
         heap->budget.cost_ns += (int64_t)((const struct heap_cost *)record)->ns;
     else if (is_open(heap))
         calls_record(&heap->calls, record, time_ns);
+}
+
+static bool record_alone(void *state, const struct record *record, int64_t time_ns)
+{
+    if (calls_need_new_site(&((struct heap *)state)->calls, record))
+        return false;
+    handle_record(state, record, time_ns);
+    return true;
 }
 
 /* What it holds now may be freed unseen. */
@@ -273,12 +286,14 @@ const struct collector heap_collector = {
     .options = settings_options,
     .prepare_command = prepare_command,
     .stand_in = stand_in,
+    .unused_program = unused_program,
     .start = start,
     .plan = plan_object,
     .begin = begin,
     .record = handle_record,
     .store = store,
     .release = release,
+    .record_alone = record_alone,
     .inspect = inspect,
     .examine = examine,
     .wants = wants,

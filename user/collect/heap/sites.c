@@ -83,6 +83,11 @@ static uint32_t find_or_add(struct sites *sites, enum site_kind kind, const stru
     return GPOINTER_TO_UINT(site);
 }
 
+bool sites_know(const struct sites *sites, enum site_kind kind, const struct path *path)
+{
+    return g_hash_table_contains(sites->by_recorded[kind], path);
+}
+
 uint32_t sites_find(struct sites *sites, enum site_kind kind, const struct path *path)
 {
     void *known;

@@ -58,6 +58,12 @@ static bool start(void *state, struct broker *broker, GError **error)
     return true;
 }
 
+static const char *unused_program(void *state)
+{
+    return ((struct sharing_run *)state)->settings.source == SOURCE_PMU ? "sharing_timer"
+                                                                        : "sharing_pmu";
+}
+
 static struct sampler sampler(void *state)
 {
     const struct sharing_settings *settings = &((struct sharing_run *)state)->settings;
@@ -161,6 +167,7 @@ const struct collector sharing_collector = {
     .create = create,
     .destroy = destroy,
     .options = sharing_options,
+    .unused_program = unused_program,
     .start = start,
     .sampler = sampler,
     .begin = begin,
