@@ -60,7 +60,7 @@ def test_watchpoints_find_a_writer_that_is_too_quick_to_be_sampled(tracer):
 
 
 def test_a_rare_writer_is_not_blamed_for_a_busy_line(tracer):
-    process = tracer.trace(SHARING, "onlooker", 2000000).process
+    process = tracer.trace(SHARING, "onlooker", 2000000, options=["--period", "200us"]).process
     assert verdict(process) == "none"
 
 

@@ -121,7 +121,8 @@ static void handle_sample(struct sharing *sharing, const struct sharing_record *
         frames_note(sharing->frames, (pid_t)record->header.tid, &record->registers);
     watch_thread_seen(sharing, record);
     struct sighting sample;
-    if (!sighting_of_sample(process, record, g_random_boolean(), &sample))
+    if (!sighting_of_sample(process, record, g_random_boolean(), &sample) ||
+        watch_caused(sharing, &sample))
         return;
     sharing->samples_with_address++;
     regions_update(sharing->regions, sample.address, time_ns);

@@ -26,6 +26,7 @@ struct seen_thread {
     struct sharing *sharing;
     pid_t tid;
     int64_t seen_ns;
+    int64_t trapped_ns;
     struct sharing *watched_for; /* NULL while its debug registers are free */
     uint32_t group;
     uint64_t line;                           /* the watched line's address in its process */
@@ -125,6 +126,11 @@ static gboolean is_idle(G_GNUC_UNUSED void *tid, void *value, void *time_ns)
             !threads_has(&thread->sharing->context.process->threads, thread->tid));
 }
 
+static struct seen_thread *thread_of(const struct sharing *sharing, pid_t tid)
+{
+    return g_hash_table_lookup(sharing->run->watcher->threads, GINT_TO_POINTER(tid));
+}
+
 void watch_thread_seen(struct sharing *sharing, const struct sharing_record *record)
 {
     if (!sharing->run->settings.debug_registers)
@@ -148,6 +154,14 @@ void watch_thread_seen(struct sharing *sharing, const struct sharing_record *rec
     thread->sharing = sharing;
     thread->tid = (pid_t)record->header.tid;
     thread->seen_ns = time_ns;
+}
+
+/* A timer that runs out during a trap interrupts the thread as soon as it is back. */
+bool watch_caused(const struct sharing *sharing, const struct sighting *sample)
+{
+    const struct seen_thread *thread = thread_of(sharing, sample->touch.tid);
+    return thread && thread->line == line_start(sample->address) &&
+           sample->touch.time_ns - thread->trapped_ns < BURST_NS;
 }
 
 /*
@@ -314,10 +328,12 @@ static void weigh_hit(struct sharing *sharing, const struct sighting *hit)
 
 void watch_hit(struct sharing *sharing, const struct sharing_record *record)
 {
-    struct seen_thread *thread =
-        g_hash_table_lookup(sharing->run->watcher->threads, GUINT_TO_POINTER(record->header.tid));
-    struct sharing *asker = thread && thread->sharing == sharing ? thread->watched_for : NULL;
+    struct seen_thread *thread = thread_of(sharing, (pid_t)record->header.tid);
     int64_t time_ns = (int64_t)record->header.time;
+    if (!thread || thread->sharing != sharing)
+        return;
+    thread->trapped_ns = time_ns;
+    struct sharing *asker = thread->watched_for;
     int index = asker ? find_point(asker->watch, record->address - thread->line) : -1;
     if (index < 0 || time_ns < asker->watch->start_ns || time_ns > asker->watch->end_ns)
         return;

@@ -14,6 +14,8 @@ void watcher_free(struct watcher *watcher);
 
 /* For every sample. It also ends the process's watch if that is over. */
 void watch_thread_seen(struct sharing *sharing, const struct sharing_record *record);
+/* Whether the sample's time went on a watchpoint's trap, and not on the access that set it off. */
+bool watch_caused(const struct sharing *sharing, const struct sighting *sample);
 /* For a sample that the board did not count. */
 void watch_offer(struct sharing *sharing, const struct sharing_record *record,
                  struct sighting *sample);
