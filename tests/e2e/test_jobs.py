@@ -113,6 +113,16 @@ def test_a_merged_file_reports_as_its_parts_do_and_has_each_stack_once(job, orig
     assert query(merged, "PRAGMA foreign_key_check") == []
 
 
+def test_stacks_are_shared_also_by_files_that_have_lost_rows(job, tmp_path):
+    for path in job.iterdir():
+        query(path, "UPDATE stack SET id = id + 100")
+        query(path, "UPDATE heap_site SET stack_id = stack_id + 100")
+    memtrace("merge", "-o", tmp_path / "all", job)
+    count = "SELECT count(*) FROM stack"
+    assert query(tmp_path / "all", count) == query(path, count)
+    assert Profile(tmp_path / "all").processes[11].by_function("peak_bytes")["stays"] == 700
+
+
 def test_a_run_counts_once_when_a_merged_file_lies_beside_its_parts(job):
     for _ in range(2):
         memtrace("merge", "-o", job / "all.memtrace", job)

@@ -24,43 +24,42 @@ struct cursor {
 
 /* Rows by id. Those that memtrace wrote count up from 1, which spares millions of look-ups. */
 struct index {
-    GPtrArray *dense;
-    GHashTable *sparse;
+    GPtrArray *rows;
+    int64_t dense;      /* so many of the first have their place as their id */
+    GHashTable *sparse; /* the others' places, counted from 1 */
 };
 
 static struct index *index_new(void)
 {
     struct index *index = g_new(struct index, 1);
-    *index = (struct index){g_ptr_array_new(), g_hash_table_new(NULL, NULL)};
+    *index = (struct index){g_ptr_array_new(), 0, g_hash_table_new(NULL, NULL)};
     return index;
 }
 
 static void index_free(void *data)
 {
     struct index *index = data;
-    g_ptr_array_unref(index->dense);
+    g_ptr_array_unref(index->rows);
     g_hash_table_unref(index->sparse);
     g_free(index);
 }
 
-static size_t index_size(const struct index *index)
-{
-    return index->dense->len + g_hash_table_size(index->sparse);
-}
-
 static void *find_row(const struct index *index, int64_t id)
 {
-    if (id >= 1 && id <= index->dense->len)
-        return index->dense->pdata[id - 1];
-    return g_hash_table_lookup(index->sparse, GSIZE_TO_POINTER(id));
+    size_t place = id >= 1 && id <= index->dense
+                       ? (size_t)id
+                       : GPOINTER_TO_SIZE(g_hash_table_lookup(index->sparse, GSIZE_TO_POINTER(id)));
+    return place ? index->rows->pdata[place - 1] : NULL;
 }
 
 static void index_add(struct index *index, int64_t id, void *row)
 {
-    if (id == (int64_t)index->dense->len + 1)
-        g_ptr_array_add(index->dense, row);
+    g_ptr_array_add(index->rows, row);
+    if (id == index->rows->len && id == index->dense + 1)
+        index->dense++;
     else
-        g_hash_table_insert(index->sparse, GSIZE_TO_POINTER(id), row);
+        g_hash_table_insert(index->sparse, GSIZE_TO_POINTER(id),
+                            GSIZE_TO_POINTER(index->rows->len));
 }
 
 static struct cursor *cursor_of(const struct load *load, const struct table *table)
@@ -226,7 +225,7 @@ static bool check_finished(const struct load *load, const struct table *table,
     if (cursor->status != SQLITE_DONE)
         return fail(error, "table %s: %s", table->name, sqlite3_errstr(cursor->status));
     if (table->shape == SHAPE_EMBEDDED &&
-        index_size(cursor->index) != index_size(cursor_of(load, parent)->index))
+        cursor->index->rows->len != cursor_of(load, parent)->index->rows->len)
         return fail(error, "table %s lacks a row for some %s", table->name, table->parent_key);
     for (const struct table *const *child = table->children; child && *child; child++)
         if (!check_finished(load, *child, table, error))
@@ -249,8 +248,8 @@ static bool load_table(struct load *load, const struct table *table, GError **er
     }
     if (!check_finished(load, table, &profile_table, error))
         return false;
-    if (reading->pool && g_hash_table_size(cursor->index->sparse) == 0)
-        pool_share(reading->pool, table, load->profile, first, cursor->index->dense);
+    if (reading->pool)
+        pool_share(reading->pool, table, load->profile, first, cursor->index->rows);
     return true;
 }
 
