@@ -148,3 +148,17 @@ def test_what_mpi_keeps_or_loses_is_not_the_programs_leak(tracer, library):
 def test_an_attached_process_that_exits_gets_its_verdict(tracer):
     process = tracer.trace_attached(LEAKS, "mixed").process
     assert process.by_function("lost_bytes")["lost_large"] == MIB
+
+
+def test_a_pointer_far_inside_a_huge_reservation_is_found(tracer):
+    script = """if True:
+        import ctypes, mmap, os
+        libc = ctypes.CDLL(None)
+        NORESERVE = 0x4000
+        space = mmap.mmap(-1, 64 << 30, mmap.MAP_PRIVATE | NORESERVE)
+        for place, size in (37 << 30, 3 << 20), ((64 << 30) - 8, 5 << 20):
+            libc.posix_memalign(ctypes.byref(ctypes.c_void_p.from_buffer(space, place)), 16, size)
+        os._exit(0)"""
+    process = tracer.trace("/usr/bin/python3", "-S", "-c", script).process
+    [site] = [site for site in process.sites() if site["live_bytes"] >= 3 << 20]
+    assert (site["live_bytes"], site["lost_bytes"]) == (8 << 20, 0)

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define PAGE_WORDS (PAGE_BYTES / 8)
@@ -126,6 +127,35 @@ static bool copy_stretch(struct capture *capture, const struct region *region, u
            fail(error, "the scan would have taken longer than --max-pause");
 }
 
+/* The argument of the PAGEMAP_SCAN ioctl of Linux 6.7, which older headers lack. */
+struct page_search {
+    uint64_t size, flags, start, end, walk_end, results, result_count, most_pages;
+    uint64_t inverted, all_of, any_of, returned;
+};
+#define SEARCH_PAGES _IOWR('f', 16, struct page_search)
+#define PRESENT_OR_SWAPPED (1 << 3 | 1 << 4)
+#define WORTH_SKIPPING (1ULL << 30)
+
+/*
+ * The next address that has a page, or `from` where the kernel cannot tell. Reading the entries of
+ * the terabytes that AddressSanitizer reserves takes many seconds.
+ */
+static uint64_t skip_untouched(const struct capture *capture, uint64_t from, uint64_t end)
+{
+    uint64_t found[3] = {0}; /* start, end and kinds */
+    struct page_search search = {sizeof(search),
+                                 .start = from,
+                                 .end = end,
+                                 .results = (uintptr_t)found,
+                                 .result_count = 1,
+                                 .most_pages = 1,
+                                 .any_of = PRESENT_OR_SWAPPED};
+    if (from + WORTH_SKIPPING > end)
+        return from;
+    int count = ioctl(capture->pagemap, SEARCH_PAGES, &search);
+    return count < 0 ? from : count ? found[0] : search.walk_end;
+}
+
 static bool copy_regions(struct capture *capture, const char *maps, GError **error)
 {
     g_autofree char *text = g_strdup(maps);
@@ -133,7 +163,9 @@ static bool copy_regions(struct capture *capture, const char *maps, GError **err
     for (char *cursor = text; mappings_next_region(&cursor, &region);) {
         if (!region.readable || (region.executable && !region.writable))
             continue;
-        for (uint64_t at = region.start; at < region.end; at += PAGES_PER_LOOKUP * PAGE_BYTES)
+        for (uint64_t at = region.start;
+             (at = skip_untouched(capture, at, region.end)) < region.end;
+             at += PAGES_PER_LOOKUP * PAGE_BYTES)
             if (!copy_stretch(capture, &region, at, error))
                 return false;
     }
