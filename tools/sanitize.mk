@@ -18,8 +18,8 @@ test-sanitized:
 	@$(INSTALL_DEPS) build mpi lammps test sanitizers
 	@$(MAKE) -s $(JOBS) test-programs $(BUILD)/examples/particles
 	@mkdir -p $(SANITIZED)/tests
-	@ln -sfn ../../tests/programs $(SANITIZED)/tests/programs
-	@ln -sfn ../examples $(SANITIZED)/examples
+	@cp -a $(BUILD)/tests/programs $(SANITIZED)/tests/
+	@cp -a $(BUILD)/examples $(SANITIZED)/
 	+@$(MAKE_SANITIZED) run-sanitized-tests
 
 fuzz:
@@ -34,10 +34,13 @@ $(BUILD)/tests/sanitizer_options.o: USER_FLAGS += -DREPORTS='"$(SANITIZER_REPORT
 export G_SLICE = always-malloc
 export UBSAN_OPTIONS = print_stacktrace=1
 
+# The tests of installing would run make on this build, without its flags.
+SANITIZED_TESTS = -m "not packages" --ignore tests/e2e/test_install.py
+
 run-sanitized-tests: all $(UNIT_TESTS)
 	@set -e; for test in $(UNIT_TESTS); do $$test; done
 	@$(AS_ROOT) rm -rf $(SANITIZER_REPORTS) && mkdir -m 1777 $(SANITIZER_REPORTS)
-	@$(AS_ROOT) $(PYTEST) -m "not packages" $(PYTEST_FLAGS); status=$$?; \
+	@$(AS_ROOT) $(PYTEST) $(SANITIZED_TESTS) $(PYTEST_FLAGS); status=$$?; \
 		! $(AS_ROOT) grep -rh '' $(SANITIZER_REPORTS) && exit $$status
 
 # libFuzzer brings its own main().

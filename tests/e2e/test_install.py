@@ -4,7 +4,7 @@ import pytest
 
 from support.installed import CAPABILITIES, PrivateSystem, make
 from support.profile import Profile
-from support.tree import BUILD, TOP, program
+from support.tree import BUILD, TOP, mpirun, program
 
 BROKER = "/usr/local/libexec/memtrace/memtrace-broker"
 MAKE = ["make", "-C", TOP, f"BUILD={BUILD.relative_to(TOP)}"]
@@ -98,3 +98,18 @@ def test_systemd_accepts_the_timer_and_its_command_works(quick_snapshots):
     command = quick_snapshots.output("sed", "-n", "s/^ExecStart=//p", f"{unit}.service")
     quick_snapshots.run("sh", "-fc", f". /etc/default/memtrace; {command}")
     assert_has_one_snapshot(quick_snapshots)
+
+
+def test_the_slurm_example_reports_on_all_ranks_and_keeps_the_status(tracer):
+    """mpirun stands in for srun."""
+    srun = tracer.directory / "srun"
+    srun.write_text(f'#!/bin/sh\nexec {" ".join(map(str, mpirun("openmpi")))} "$@"\n')
+    srun.chmod(0o755)
+    job = ["bash", TOP / "packaging/slurm/profile.sbatch"]
+    environment = {"PATH": f"{tracer.directory}:{BUILD}:/usr/bin:/bin", "SLURM_JOB_ID": 42}
+    run = tracer.spawn(*job, BUILD / "examples/particles", env=environment).finish()
+    assert "MPI_Allreduce" in run.stdout
+    ranks = Profile(tracer.directory / "memtrace-42").running("particles")
+    assert {process["rank"] for process in ranks} == {0, 1}
+    assert "save_snapshot" in (tracer.directory / "memtrace-42.html").read_text()
+    tracer.spawn(*job, "sh", "-c", "exit 3", env=environment | {"SLURM_JOB_ID": 43}).finish(3)
