@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.host import breakpoints_in, children_of
+from support.mpi import job, sends, trace_ranks
 from support.profile import report
 from support.sharing import (CLASSICS, SHARING, top_object, totals, trace_team,  # noqa: F401
                              two_cores, verdict)
@@ -131,3 +132,17 @@ def test_csv_gives_comdetectives_files(tracer):
         assert counts == sorted(counts, reverse=True)
     assert set(os.listdir(folder)) == expected and len(expected) >= 1 + 12 + 8
     assert f"total false sharing volume: {false}.00" in (folder / f"{prefix}.log").read_text()
+
+
+def test_csv_gives_a_jobs_messages_and_each_ranks_files(tracer):
+    ranks = trace_ranks(tracer, *job("mpich", 4, "messages", "peers"),
+                        options=["--collect", "mpi,sharing"])
+    folder = tracer.directory / "csv"
+    report("--format", "csv", "-o", folder, tracer.output)
+    for index, unit in enumerate(("messages", "bytes")):
+        matrix = read_matrix(folder / f"mpi_{unit}_matrix.csv")
+        assert matrix == [[sends(rank).get(peer, (0, 0))[index] for peer in range(4)]
+                          for rank in ranks]
+        assert all(map(any, matrix))
+    for rank in ranks:
+        assert f"rank: {rank['rank']}\n" in (folder / f"messages-{rank['pid']}.log").read_text()

@@ -62,7 +62,7 @@ def shapes(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
 def classics(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
     for name, culprit in CLASSICS.items():
         _, sharing = trace(runs, scale, "sharing_classics", name)
-        ranked = sorted(sharing["objects"], key=lambda shared: -shared["false"])
+        ranked = sorted(sharing["objects"], key=lambda shared: -int(shared["false"]))
         place = [shared["name"].startswith(culprit) for shared in ranked].index(True) + 1
         yield Row(f"{name}: rank of {culprit}", place, "", 1)
         _, sharing = trace(runs, scale, "sharing_padded", name)
