@@ -116,7 +116,8 @@ static void store_bins(const struct routine_tally *sums, const char *name, GArra
     for (enum bin_kind kind = BIN_BYTES; kind <= BIN_RANKS; kind++) {
         for (unsigned i = 0; i < BIN_COUNT; i++) {
             struct call_totals totals = sums->bins[kind][i];
-            struct profile_mpi_bin bin = {name,         kind,         i ? INT64_C(2) << i : 0,
+            int64_t up_to = i == 0 ? 0 : i < 62 ? INT64_C(2) << i : INT64_MAX;
+            struct profile_mpi_bin bin = {name,         kind,         up_to,
                                           totals.calls, totals.bytes, totals.time_ns};
             if (bin.calls)
                 g_array_append_val(stored, bin);
