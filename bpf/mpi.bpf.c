@@ -24,6 +24,7 @@ struct {
 struct mpi_thread {
     __u64 return_slot; /* of the call under way, or 0 */
     __u64 has_failed;
+    __u64 has_met_handler;
     __u64 used; /* bytes of data. In memory, the verifier does not follow each value of it. */
     __u64 must_wait;
     struct mpi_entry entry;
@@ -154,12 +155,17 @@ static __always_inline void send_call(const struct call *call, struct record *re
     }
 }
 
-static __always_inline void send_stack(const struct call *call, __u8 type, __s64 code)
+static __always_inline void send_stack(const struct call *call, __u8 type, __s64 code, bool waits)
 {
     struct mpi_stack *record = &call->thread->stack;
     start_record(&record->header, &call->target, FAMILY_MPI, type);
     record->code = code;
-    send(&call->target, record, size_with_stack(sizeof(*record), &record->stack));
+    record->header.flags = waits ? MPI_WAITS : 0;
+    __u64 size = size_with_stack(sizeof(*record), &record->stack);
+    if (waits)
+        send_and_wait(&call->target, &record->header, size);
+    else
+        send(&call->target, record, size);
 }
 
 #define REGISTER_ARGUMENTS 6
@@ -205,7 +211,7 @@ static __always_inline void send_callers(const struct call *call)
     if (depth < 2)
         return;
     walk_frames(&call->target, &thread->walker, caller_of(entry), &thread->stack.stack, depth);
-    send_stack(call, MPI_STACK, 0);
+    send_stack(call, MPI_STACK, 0, false);
 }
 
 SEC("uprobe.s")
@@ -242,12 +248,12 @@ static __always_inline void read_type_size(const struct call *call)
     }
 }
 
-static __always_inline void send_failure(const struct call *call, int code)
+static __always_inline void send_failure(const struct call *call, int code, bool waits)
 {
     call->thread->has_failed = true;
     walk_stack(&call->target, &call->thread->walker, caller_of(&call->thread->entry),
                &call->thread->stack.stack);
-    send_stack(call, MPI_FAILED, code);
+    send_stack(call, MPI_FAILED, code, waits);
 }
 
 SEC("uretprobe.s")
@@ -267,7 +273,7 @@ int mpi_return(struct pt_regs *regs)
     result->type_size = -1;
     call.recipe = &call.setup->recipes[result->recipe % MPI_MOST_RECIPES];
     if (result->result && !thread->has_failed)
-        send_failure(&call, result->result);
+        send_failure(&call, result->result, false);
     copy_arguments(&call, call.recipe->at_return, thread->result_data);
     if (call.recipe->wait == MPI_WAIT_FOR_NEW_TYPE)
         read_type_size(&call);
@@ -279,7 +285,7 @@ int mpi_return(struct pt_regs *regs)
 
 /*
  * On the functions that call error handlers, most of which never return. The cookie says which
- * argument is the error.
+ * argument is the error. A thread's first waits for memtrace, in case it ends the job.
  */
 SEC("uprobe.s")
 int mpi_error(struct pt_regs *regs)
@@ -292,7 +298,8 @@ int mpi_error(struct pt_regs *regs)
     __u64 third = regs->dx, fourth = regs->cx;
     barrier_var(third); /* or clang selects between addresses in the context, which is refused */
     barrier_var(fourth);
-    send_failure(&call, position == 2 ? third : fourth);
+    send_failure(&call, position == 2 ? third : fourth, !call.thread->has_met_handler);
+    call.thread->has_met_handler = true;
     return 0;
 }
 
@@ -305,6 +312,6 @@ int mpi_mark(struct pt_regs *regs)
     if (!find_call(regs, &call, &level))
         return 0;
     skip_stack(&call.thread->stack.stack);
-    send_stack(&call, MPI_MARK, level);
+    send_stack(&call, MPI_MARK, level, false);
     return 0;
 }

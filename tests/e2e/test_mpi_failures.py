@@ -2,13 +2,14 @@
 
 import os
 import signal
+import time
 
 import pytest
 
 from support.host import status_of, wait_until
 from support.mpi import MPI_ONLY, each_library, has_line, job, ranks_of, read_pids, trace_ranks
-from support.profile import functions, report
-from support.tree import program
+from support.profile import Profile, functions, report
+from support.tree import mpirun, program
 
 
 def only_incident(rank, kind, routine, mark):
@@ -72,6 +73,41 @@ def test_errors_sizes_and_callers_are_traced_without_a_launcher(tracer):
 def test_an_error_handler_can_throw(tracer, library):
     [rank] = trace_ranks(tracer, *job(library, 1, "binding-c++", "throw"), status=3)
     assert rank.routines("failed_calls")["MPI_Send"] == 3
+
+
+@each_library
+def test_every_rank_leaves_its_file_when_the_launcher_kills_them_after_an_abort(tracer, library):
+    tracer.spawn(*mpirun(library), *tracer.command(*MPI_ONLY, "--"), program("episodes", library),
+                 "one_aborts").finish(7)
+
+    def whole_profile():
+        paths = list(tracer.directory.glob("out.?.memtrace"))
+        return len(paths) == 2 and (profile := Profile(*paths))["complete"] and profile
+
+    waiter, aborter = ranks_of(wait_until(whole_profile))
+    assert only_incident(waiter, "unfinished", "MPI_Wait", "late sender")["peer"] == 1
+    only_incident(aborter, "abort", "MPI_Abort", "abort")
+
+
+@pytest.mark.parametrize("way, incident", [("abort", ("abort", "MPI_Abort", "abort")),
+                                           ("error", ("failed", "MPI_Send", "bad rank"))])
+def test_a_failure_is_on_disk_before_a_scheduler_can_kill_memtrace(tracer, way, incident):
+    tracer.launch(program("episodes", "mpich"), "fails_with_parent", way, options=MPI_ONLY,
+                  env={"SLURM_PROCID": 0}).finish(128 + signal.SIGKILL)
+    profile = Profile(tracer.directory / "out.0.memtrace")
+    assert profile.run["checkpoint"] == "mpi_error"
+    only_incident(profile.process, *incident)
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_under_a_launcher_a_signal_reaches_the_rank_once(tracer, send):
+    script = "trap 'echo got' USR1; echo ready; while ! read line; do :; done; exit 3"
+    memtrace = tracer.launch("sh", "-c", script, options=MPI_ONLY, env={"PMI_RANK": 1})
+    send(memtrace.await_ready().pid, signal.SIGUSR1)
+    assert memtrace.read_line() == "got"
+    time.sleep(0.3)  # in which a second would come
+    memtrace.write()
+    assert memtrace.finish(3).stdout == ""
 
 
 def await_hang(launcher):

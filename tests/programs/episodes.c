@@ -203,6 +203,30 @@ static void hangs(void)
     never_meet();
 }
 
-SCENARIOS(SCENARIO(regions), SCENARIO(slow_stages), SCENARIO(late), SCENARIO(late_in_turn),
-          SCENARIO(polls), SCENARIO(fatal_error), SCENARIO(survived_errors), SCENARIO(aborts),
-          SCENARIO(crashes), SCENARIO(hangs))
+static void kill_parent(void)
+{
+    kill(getppid(), SIGKILL);
+}
+
+/* As if a scheduler killed memtrace at once. MPICH without a launcher ends a job with exit(). */
+static void fails_with_parent(void)
+{
+    atexit(kill_parent);
+    (strcmp(arguments[0], "abort") == 0 ? aborts : fatal_error)();
+}
+
+/* For two ranks. */
+static void one_aborts(void)
+{
+    start();
+    MPI_Barrier(WORLD);
+    if (rank == 0)
+        await_message();
+    usleep(300000);
+    give_up();
+}
+
+SCENARIOS(SCENARIO(fails_with_parent), SCENARIO(one_aborts), SCENARIO(regions),
+          SCENARIO(slow_stages), SCENARIO(late), SCENARIO(late_in_turn), SCENARIO(polls),
+          SCENARIO(fatal_error), SCENARIO(survived_errors), SCENARIO(aborts), SCENARIO(crashes),
+          SCENARIO(hangs))

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "process/launcher.h"
+#include "process/shelter.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -49,9 +50,15 @@ bool watch_prepare(struct watch *watch, const TraceOptions *options, const struc
     if (!options->command)
         return take_signals(watch, error);
     g_autoptr(GPtrArray) variables = g_ptr_array_new_with_free_func(g_free);
-    return collectors_prepare_command(&options->collectors, variables, error) &&
-           command_fork(&watch->command, options->command, variables, invoker, error) &&
-           take_signals(watch, error) && relay_start(&watch->relay, watch->command.pid, error);
+    bool is_rank = launcher_own_rank(environ) >= 0;
+    if (!collectors_prepare_command(&options->collectors, variables, error) ||
+        (is_rank && !shelter_leave_front(error)) ||
+        !command_fork(&watch->command, options->command, variables, invoker, error) ||
+        !take_signals(watch, error) || !relay_start(&watch->relay, watch->command.pid, error))
+        return false;
+    if (is_rank)
+        shelter_enter();
+    return true;
 }
 
 /* So that the shell sees the job stop. */

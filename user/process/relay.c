@@ -65,7 +65,8 @@ bool relay_start(struct relay *relay, pid_t command, GError **error)
     close(lifeline[0]);
     close(told[1]);
     fcntl(told[0], F_SETFL, O_NONBLOCK);
-    *relay = (struct relay){.command = command, .witness = told[0], .lifeline = lifeline[1]};
+    *relay = (struct relay){
+        .command = command, .group = getpgrp(), .witness = told[0], .lifeline = lifeline[1]};
     return true;
 }
 
@@ -87,7 +88,7 @@ void relay_flush(struct relay *relay)
         if (!relay->waiting[signal] || now - relay->received_ns[signal] < SAME_SENDING_NS)
             continue;
         bool has_it = relay->witnessed_ns[signal] > relay->received_ns[signal] - SAME_SENDING_NS &&
-                      getpgid(relay->command) == getpgrp();
+                      getpgid(relay->command) == relay->group;
         for (; relay->waiting[signal]; relay->waiting[signal]--)
             if (!has_it)
                 kill(relay->command, signal);

@@ -12,6 +12,7 @@
 
 struct relay {
     pid_t command;
+    pid_t group; /* the witness's */
     int witness; /* a pipe on which it tells what it got */
     int lifeline;
     /* By signal, on the monotonic clock; 0 for none. */

@@ -10,8 +10,8 @@
 
 EMBED(profile_schema, "user/profile/profile.sql");
 
-static const char *const checkpoint_names[] = {"none",         "interval",  "signal",
-                                               "memory_limit", "cut_short", NULL};
+static const char *const checkpoint_names[] = {"none",      "interval",  "signal", "memory_limit",
+                                               "cut_short", "mpi_error", NULL};
 static const char *const origin_names[] = {"exec", "fork", "attach", NULL};
 static const char *const ending_names[] = {"running", "exit", "signal", "oom_kill", "exec", NULL};
 

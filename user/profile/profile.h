@@ -30,6 +30,7 @@ enum profile_checkpoint {
     CHECKPOINT_SIGNAL,
     CHECKPOINT_MEMORY_LIMIT,
     CHECKPOINT_CUT_SHORT, /* tracing failed, and the run's notes say why */
+    CHECKPOINT_MPI_ERROR, /* at which a launcher may kill memtrace */
 };
 
 /* One invocation of memtrace. */

@@ -81,6 +81,7 @@ static void write_checkpoint(const struct text *text, const struct caveats *cave
         [CHECKPOINT_SIGNAL] = "when memtrace got a signal",
         [CHECKPOINT_MEMORY_LIMIT] = "on nearing the memory limit",
         [CHECKPOINT_CUT_SHORT] = "when tracing failed",
+        [CHECKPOINT_MPI_ERROR] = "at an MPI error",
     };
     struct page *page = text->page;
     const struct profile_run *run = caveats->checkpoint;

@@ -16,6 +16,8 @@ struct collector_context {
     struct paths *paths;
     struct broker *broker;
     uint32_t key; /* names the process to the broker and in BPF maps */
+    /* Setting it has a checkpoint written before any held thread goes on. */
+    bool *is_job_failing;
 };
 
 /* An option of the command line. Every collector that lists a name is given it. */

@@ -21,7 +21,8 @@ struct engine {
     bool seccomp_sees_returns; /* a filter can kill a process for the kernel's own return trap */
     int64_t exit_pause_ns; /* how long an attach may hold a process at its exit; 0 if not at all */
 
-    GPtrArray *notes; /* on the run as a whole */
+    GPtrArray *notes;    /* on the run as a whole */
+    bool is_job_failing; /* see struct collector_context */
 };
 
 #define FOR_EACH_COLLECTOR(engine, family)                                                         \

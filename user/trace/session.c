@@ -267,8 +267,19 @@ static struct snapshot *take_snapshot(struct session *session, enum profile_chec
     return snapshot;
 }
 
+static void write_if_failing(struct session *session)
+{
+    if (!session->engine.is_job_failing)
+        return;
+    session->engine.is_job_failing = false;
+    g_autoptr(Profile) profile = NULL;
+    /* If this fails and memtrace lives, the final write says why. */
+    writer_write(session->writer, take_snapshot(session, CHECKPOINT_MPI_ERROR), &profile, NULL);
+}
+
 static void keep_checkpoints(struct session *session)
 {
+    write_if_failing(session);
     int64_t interval = session->options.checkpoint_interval_ns;
     if (cgroups_near_limit(session->engine.host.cgroups))
         session_checkpoint(session, CHECKPOINT_MEMORY_LIMIT);
@@ -320,6 +331,7 @@ bool session_step(struct session *session, GError **error)
 void session_serve_hold(struct session *session, const struct hold *hold)
 {
     drain(session);
+    write_if_failing(session);
     if (hold->kind == HOLD_EXITING)
         tree_thread_leaving(session->tree, hold->tid);
 }

@@ -12,7 +12,7 @@ void traced_begin(struct traced *traced, enum record_family family)
 {
     struct engine *engine = traced->engine;
     struct collector_context context = {traced->process, traced->stacks, engine->paths,
-                                        engine->broker, traced->key};
+                                        engine->broker,  traced->key,    &engine->is_job_failing};
     traced->states[family] =
         engine->collectors[family]->begin(engine->collector_runs[family], &context);
 }

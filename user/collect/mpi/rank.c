@@ -1,6 +1,9 @@
 #include "collect/mpi/rank.h"
 
 #include "collect/mpi/traffic.h"
+#include "process/launcher.h"
+
+#include <unistd.h>
 
 /* MPI_Pcontrol's levels, as IBM's mpitrace reads them. */
 enum {
@@ -150,6 +153,13 @@ static void leave_unseen(struct rank *rank, struct call *call)
     rank_abandon(rank, call);
 }
 
+/* A scheduler that started memtrace may answer with SIGKILL for all that it started. */
+static void expect_end(const struct rank *rank)
+{
+    if (launcher_own_rank(environ) >= 0)
+        *rank->context.is_job_failing = true;
+}
+
 static void apply_entry(struct rank *rank, struct arguments *arguments)
 {
     struct call *call = arguments->call;
@@ -162,6 +172,7 @@ static void apply_entry(struct rank *rank, struct arguments *arguments)
         break;
     case EFFECT_ABORT:
         incidents_add(&rank->incidents, INCIDENT_ABORT, call, NULL, call_int(call, NUMBER));
+        expect_end(rank);
         break;
     case EFFECT_CONTROL:
         control(rank, call_int(call, NUMBER), call->event.start_ns);
@@ -275,6 +286,8 @@ static void handle_stack(struct rank *rank, struct call *call, const struct mpi_
         call->has_failed = true;
         incidents_forget_waiting(&rank->incidents, call);
         incidents_add(&rank->incidents, INCIDENT_FAILED, call, path, record->code);
+        if (record->header.flags & MPI_WAITS)
+            expect_end(rank);
     }
 }
 
