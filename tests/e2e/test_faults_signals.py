@@ -115,6 +115,22 @@ def test_a_kill_also_frees_a_target_that_waits_for_a_stopped_tracer(tracer, vict
     assert run.talker.finish(0 if victim == "broker" else -signal.SIGKILL).stdout == "intact\n"
 
 
+def test_a_child_whose_exec_a_stopped_memtrace_missed_is_traced_as_the_new_program(tracer):
+    script = f"echo ready; read line; {program('service')} requests; true"
+    shell = tracer.spawn("sh", "-c", script).await_ready()
+    memtrace = tracer.attach(shell.pid, options=["--follow", "--no-holds", "--collect", "heap"])
+    memtrace.signal(signal.SIGSTOP)
+    wait_until(lambda: status_of(memtrace.pid)["State"].startswith("T"))
+    assert shell.ask() == "ready"
+    memtrace.signal(signal.SIGCONT)
+    wait_until(lambda: breakpoints_in(children_of(shell.pid)["service"]))
+    for _ in range(20):
+        shell.ask()
+        time.sleep(0.05)
+    [service] = tracer.interrupt(memtrace).running("service")
+    assert service.site("leak")["allocations"] > 0
+
+
 def test_a_stopped_broker_removes_the_probes_when_memtrace_is_killed(tracer):
     run = Run(tracer, "launched")
     os.kill(run.broker, signal.SIGSTOP)

@@ -41,9 +41,9 @@ def assert_ends_at_the_exec(profile):
     assert "Tracing ended" in note and "privileged" in note
 
 
-@pytest.mark.kernels
 @pytest.mark.usefixtures("each_attach_method")
-@pytest.mark.parametrize("gain", GAINS)
+@pytest.mark.parametrize("gain", [pytest.param("setuid", marks=pytest.mark.kernels), "setgid",
+                                  "capability"])
 def test_a_launched_process_gets_its_privilege_and_is_traced_no_further(site, gain):
     memtrace = site.launch(ALICE, site.program("identity"), "by_execve",
                            privileged_copy(site, gain))
@@ -107,9 +107,10 @@ def test_a_held_process_whose_exec_was_not_foreseen_runs_on_untraced(site, kind,
 
 @pytest.mark.kernels
 @pytest.mark.needs_attach
-def test_no_privileged_program_runs_with_a_users_probes_in_it(site):
+@pytest.mark.parametrize("gain", GAINS)
+def test_no_privileged_program_runs_with_a_users_probes_in_it(site, gain):
     target = site.spawn(ALICE, site.program("identity"), "by_syscall",
-                        privileged_copy(site, "setuid"), env={"MEET_TEST": 1}).await_ready()
+                        privileged_copy(site, gain), env={"MEET_TEST": 1}).await_ready()
     memtrace = site.attach(ALICE, target.pid)
     assert target.finish(-signal.SIGKILL).stdout == ""
     memtrace.wait()

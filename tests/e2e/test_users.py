@@ -3,11 +3,13 @@
 import os
 import signal
 import stat
+import time
 
 import pytest
 
-from support.host import breakpoints_in, children_of, status_of, wait_until
+from support.host import breakpoints_in, children_of, need, status_of, wait_until
 from support.profile import Profile
+from support.sharing import verdict
 from support.site import ALICE, BOB, OUTSIDER, set_capabilities
 from support.tree import program
 
@@ -74,6 +76,54 @@ def test_a_member_attaches_to_a_process_whose_main_thread_has_ended(site):
     target.finish()
     memtrace.wait()
     assert site.profile(ALICE).process.site("before_exec")["allocations"] == 1
+
+
+@pytest.mark.needs_attach
+def test_a_member_attaches_to_a_program_that_has_been_rebuilt_since(site):
+    target = site.spawn(ALICE, site.program("service"), "requests").await_ready()
+    site.program("service").unlink()
+    memtrace = site.attach(ALICE, target.pid)
+    target.ask()
+    target.finish()
+    memtrace.wait()
+    assert site.profile(ALICE).process.site("leak")["live_bytes"] == 5001
+
+
+@pytest.mark.needs_attach
+def test_a_members_snapshot_traces_their_own_processes_and_only_measures_the_others(site):
+    own, other = (site.spawn(user, site.program("service"), "requests").await_ready()
+                  for user in (ALICE, BOB))
+    site.spawn(ALICE, site.memtrace, "snapshot", "-p", f"{own.pid},{other.pid}", "--duration",
+               "100ms", "-o", "snapshots").finish()
+    [path] = (site.home(ALICE) / "snapshots").glob("*.memtrace")
+    [traced], [measured] = (Profile(path).with_pid(child.pid) for child in (own, other))
+    assert "pages" in traced and "pages" not in measured
+    assert "another user" in measured["notes"][0]
+
+
+def test_a_member_samples_the_heap_and_counts_pages(site):
+    site.launch(ALICE, site.program("heap"), "peak",
+                options=["--sample=1", "--collect", "heap,pages"]).finish()
+    process = site.profile(ALICE).process
+    assert process.heap["estimated"] and process.heap["allocations"] and process["pages"]["sites"]
+
+
+def test_a_member_finds_false_sharing(site):
+    need(len(os.sched_getaffinity(0)) >= 2, "two cores")
+    site.launch(ALICE, site.program("sharing"), "same_line").finish()
+    assert verdict(site.profile(ALICE).process) == "false"
+
+
+def test_a_member_traces_children_without_holds(site):
+    memtrace = site.launch(ALICE, "sh", "-c", f"{site.program('service')} requests; true",
+                           options=["--no-holds"]).await_ready()
+    service = children_of(children_of(memtrace.pid)["sh"])["service"]
+    wait_until(lambda: breakpoints_in(service))
+    for _ in range(20):
+        memtrace.ask()
+        time.sleep(0.05)
+    memtrace.finish()
+    assert site.profile(ALICE).running("service")[0].site("leak")["allocations"] > 0
 
 
 def test_only_the_broker_has_capabilities_and_only_those_for_tracing(site):

@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/error.h"
+#include "process/procfs.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -65,7 +66,11 @@ static char *find_file(pid_t id, const struct region *region, struct stat *statu
         g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, id, region->start, region->end);
     if (stat(mapped, status) == 0)
         return g_steal_pointer(&mapped);
-    g_autofree char *named = g_strdup_printf("/proc/%d/root%s", id, region->path);
+    /* Anybody may follow `exe`, which serves for a program that has been rebuilt since. */
+    g_autofree char *program = procfs_link(id, "exe");
+    g_autofree char *named = g_strcmp0(program, region->path) == 0
+                                 ? g_strdup_printf("/proc/%d/exe", id)
+                                 : g_strdup_printf("/proc/%d/root%s", id, region->path);
     return stat(named, status) == 0 ? g_steal_pointer(&named) : NULL;
 }
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define PF_FORKNOEXEC 0x40
+
 static char *read_sized(pid_t id, const char *name, size_t *size)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", id, name);
@@ -47,6 +49,7 @@ bool procfs_stat(pid_t id, struct procfs_stat *stat)
     enum {
         STATE = 0,
         PARENT = 1,
+        FLAGS = 6,
         USER_TICKS = 11,
         SYSTEM_TICKS = 12,
         START_TICKS = 19,
@@ -59,6 +62,7 @@ bool procfs_stat(pid_t id, struct procfs_stat *stat)
     if (g_strv_length(fields) <= STACK_START)
         return false;
     stat->state = fields[STATE][0];
+    stat->has_run_exec = !(strtoul(fields[FLAGS], NULL, 10) & PF_FORKNOEXEC);
     stat->parent = (pid_t)strtol(fields[PARENT], NULL, 10);
     stat->start_ticks = strtoll(fields[START_TICKS], NULL, 10);
     stat->cpu_ticks =

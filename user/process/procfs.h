@@ -18,6 +18,7 @@ int64_t procfs_number(const char *text, const char *key);
 
 struct procfs_stat {
     char state;
+    bool has_run_exec; /* since its fork */
     pid_t parent;
     int64_t start_ticks;
     int64_t cpu_ticks;

@@ -55,7 +55,7 @@ static GArray *safe_probes(struct process *process, const struct mapping *mappin
                            const struct probe_group *group)
 {
     GArray *safe = g_array_new(false, true, sizeof(struct wire_probe));
-    bool check = process->origin != ORIGIN_EXEC || group->condition;
+    bool check = process->origin != ORIGIN_EXEC || process->ran_unseen || group->condition;
     for (unsigned i = 0; i < group->probes->len; i++) {
         const struct probe *probe = &g_array_index(group->probes, struct probe, i);
         struct wire_probe wire = {.cookie = probe->cookie};

@@ -1,5 +1,6 @@
 #include "trace/target.h"
 
+#include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/error.h"
 #include "process/access.h"
@@ -9,6 +10,8 @@
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define POSTPONEMENT_NS (50 * NS_PER_MS)
 
 static bool add_to_broker(struct broker *broker, uint32_t key, pid_t pid, int pidfd, GError **error)
 {
@@ -62,6 +65,31 @@ void target_activate(struct target *target)
     __atomic_store_n(&target->slot->active, true, __ATOMIC_RELEASE);
 }
 
+void target_activate_running(struct target *target)
+{
+    target_activate(target);
+    /* A library may have been loaded before the loader's probe was in place. */
+    if (!target->borrows)
+        process_refresh_mappings(target->traced->process);
+    target_update(target);
+}
+
+void target_postpone(struct target *target)
+{
+    target->postponed_ns = monotonic_ns() + POSTPONEMENT_NS;
+}
+
+void target_activate_if_due(struct target *target)
+{
+    if (!target->postponed_ns || target->borrows || monotonic_ns() < target->postponed_ns)
+        return;
+    struct process *process = target->traced->process;
+    target->postponed_ns = 0;
+    process->ran_unseen = true;
+    process_refresh_mappings(process);
+    target_activate_running(target);
+}
+
 bool target_anchor_probes(struct target *target, bool replaced)
 {
     struct process *process = target->traced->process;
@@ -79,6 +107,8 @@ bool target_anchor_probes(struct target *target, bool replaced)
 
 bool target_update(struct target *target)
 {
+    if (target->postponed_ns)
+        return false;
     struct traced *traced = target->traced;
     struct process *process = traced->process;
     for (unsigned i = 0; i < process->mappings.all->len; i++) {

@@ -17,7 +17,8 @@ struct target {
     unsigned ring;         /* as in its slot, whose cache line the kernel keeps writing to */
     bool held;
     bool sweep_due;
-    uint32_t losses; /* of the slot's, those that are accounted for */
+    int64_t postponed_ns; /* on the monotonic clock: it has no probes until then; else 0 */
+    uint32_t losses;      /* of the slot's, those that are accounted for */
 };
 
 /* Makes it known to the broker. No probe is placed yet, and `traced` is for the caller to set. */
@@ -28,6 +29,14 @@ void target_free(struct target *target);
 void target_use_ring(struct target *target, unsigned ring);
 /* Places its probes and samplers, and lets its records flow. */
 void target_activate(struct target *target);
+/* The same for a process that runs meanwhile. */
+void target_activate_running(struct target *target);
+/*
+ * In their place, for a child that is not held and whose probes would forbid it to gain privilege.
+ * Such an exec comes early if at all, and probes that are placed meanwhile are too late to see it.
+ */
+void target_postpone(struct target *target);
+void target_activate_if_due(struct target *target);
 /*
  * The kernel ties probes to one thread, and they fall silent when it ends. This moves them to
  * another if that one is leaving, or has been `replaced` by an exec. True if it did.

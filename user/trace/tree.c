@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "process/holds.h"
+#include "process/procfs.h"
 #include "trace/yield.h"
 
 #include <errno.h>
@@ -136,10 +137,7 @@ bool tree_add(struct tree *tree, pid_t pid, bool held, bool hidden, GError **err
     choose_ring(tree, target);
     begin_program(tree, target, ORIGIN_ATTACH, NULL, NULL, now(tree));
     target->traced->hidden = hidden;
-    target_activate(target);
-    /* A library may have been loaded before the loader's probe was in place. */
-    process_refresh_mappings(target->traced->process);
-    target_update(target);
+    target_activate_running(target);
     return true;
 }
 
@@ -165,17 +163,25 @@ static void handle_fork(struct tree *tree, struct target *parent, const struct t
     }
     child->traced = parent->traced;
     child->borrows = true;
-    if (shares_memory) {
+    if (shares_memory)
         target_use_ring(child, parent->ring);
-    } else {
+    else
         choose_ring(tree, child);
+    /* One that is not held may have made its exec before the kernel knew it for a target. */
+    struct procfs_stat stat;
+    if (!child->held && procfs_stat(child->pid, &stat) && stat.has_run_exec) {
+        begin_program(tree, child, ORIGIN_EXEC, NULL, NULL, time_ns);
+        child->traced->process->exec_count = 1;
+        child->traced->process->ran_unseen = true;
+    } else if (!shares_memory) {
         begin_program(tree, child, ORIGIN_FORK, parent->traced->process, NULL, time_ns);
     }
-    /* Probes that came too late to see a privileged exec would be in its way. They can wait. */
-    if (child->held || !broker_lends(tree->engine->broker))
+    if (child->held)
         target_activate(child);
+    else if (broker_lends(tree->engine->broker))
+        target_postpone(child);
     else
-        child->slot->active = true;
+        target_activate_running(child);
 }
 
 static void end_at_exec(struct tree *tree, struct target *target, int64_t time_ns)
@@ -201,6 +207,8 @@ static void handle_exec(struct tree *tree, struct target *target, const struct e
     if (record->header.flags & EXEC_NEW_LEADER)
         target_anchor_probes(target, true);
     probes_retry(target->probes);
+    if (target->postponed_ns)
+        target_postpone(target);
     target_update(target);
 }
 
@@ -409,6 +417,7 @@ void tree_update_due(struct tree *tree)
 {
     for (unsigned i = 0; i < tree->targets->len; i++) {
         struct target *target = tree->targets->pdata[i];
+        target_activate_if_due(target);
         if (!target->borrows && target->traced->process->probes_due) {
             target->traced->process->probes_due = false;
             target_update(target);
