@@ -11,7 +11,7 @@ from rows import Row, Times, ratio, take_turns
 from runs import MPIRUN, Runs
 
 HPCC_EXAMPLE = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
-HPCC_ORDER = 3000
+HPCC_ORDER = 2000
 ROUTINES = ["MPI_Send", "MPI_Recv", "MPI_Allreduce"]
 
 Workload = Callable[[Sequence[str]], float]
@@ -46,6 +46,10 @@ def medians(title: str, times: Times, unit: str) -> Iterator[Row]:
         yield Row(f"{title}, {name}", statistics.median(values), unit)
 
 
+def added_by(times: Times, name: str) -> float:
+    return statistics.median(traced - base for traced, base in zip(times[name], times["untraced"]))
+
+
 def call_cost(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
     program = str(runs.build / "tools/bench/mpi_calls")
     [library] = re.findall(r"libmpi\.so\S* => (\S+)", runs.output(["ldd", program]))
@@ -72,6 +76,8 @@ def lammps(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
     times = compare(runs, rounds, lambda tracer: runs.lammps_seconds(tracer, steps))
     yield from medians(f"LAMMPS, 2 ranks, {steps} steps", times, " s")
     yield Row("  --collect mpi / untraced", ratio(times, "memtrace", "untraced"), "x", 1.03)
+    times = compare(runs, rounds, lambda tracer: runs.lammps_seconds(tracer, 1))
+    yield Row("  added to a run of one step", added_by(times, "memtrace"), " s")
 
 
 def hpcc(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
@@ -105,8 +111,7 @@ def netpipe(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
 
     times = compare(runs, rounds, microseconds)
     yield from medians("NetPIPE, 8 bytes one way", times, " us")
-    yield Row("  added latency", statistics.median(
-        traced - base for traced, base in zip(times["memtrace"], times["untraced"])), " us")
+    yield Row("  added latency", added_by(times, "memtrace"), " us")
 
 
 BENCHMARKS = {"mpi-call": call_cost, "mpi-lammps": lammps, "hpcc": hpcc, "netpipe": netpipe}
