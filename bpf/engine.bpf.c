@@ -65,7 +65,7 @@ int BPF_PROG(engine_exec, struct task_struct *task, int old_tid, struct linux_bi
     if (!traced)
         return 0;
     /* None of this is true of the new program, which may run before memtrace hears of it. */
-    target.slot->rules_salt = 0;
+    target.slot->salts = (struct salts){0};
     target.slot->loader_state = 0;
     target.slot->peak_pages = 0;
 

@@ -42,7 +42,9 @@ __weak __noinline int list_pending_returns(struct pending_returns *pending)
     pending->trampoline = trampoline_address();
 #pragma nounroll
     for (int i = 0; i < PENDING_RETURNS_MAX; i++) {
-        /* No early exit: each would be one more state for the verifier to follow. */
+        pending->returns[i].slot = 0;
+        if (!call)
+            break;
         pending->returns[i].slot = BPF_CORE_READ(call, stack);
         pending->returns[i].address = BPF_CORE_READ(call, orig_ret_vaddr);
         call = BPF_CORE_READ(call, next);

@@ -52,7 +52,7 @@ struct recent_frames {
 /* Scratch space. It belongs in task storage, since a uprobe's program can be preempted. */
 struct walker {
     struct unwind_state state;
-    __u64 salt;
+    struct salts salts;
     __u64 digest; /* of the frames so far */
     struct unwind_memory window;
 };
@@ -154,8 +154,8 @@ static __always_inline void pass_recent_frames(struct walk walk)
         __u64 cfa =
             recent->rule.cfa_offset + (recent->rule.kind == UNWIND_FROM_BP ? bp : state->sp);
         __u32 depth = stack->depth;
-        if (recent->key != (address ^ walker->salt) || cfa <= state->sp || depth + 1 >= walk.most ||
-            !window_read(&walker->window, cfa - 8, &pc) || !pc ||
+        if (recent->key != (address ^ walker->salts.stacks) || cfa <= state->sp ||
+            depth + 1 >= walk.most || !window_read(&walker->window, cfa - 8, &pc) || !pc ||
             !restore_from_window(&walker->window, cfa, recent->rule.bp_slot, &bp) ||
             !restore_from_window(&walker->window, cfa, recent->rule.bx_slot, &bx))
             return;
@@ -177,11 +177,11 @@ static long walk_frame(__u32 index, struct walk *walk)
     if (walk->recent && !state->interrupted)
         pass_recent_frames(*walk);
 
-    __u64 address = unwind_address(state), key = address ^ walker->salt;
+    __u64 address = unwind_address(state);
     union {
         __u64 word;
         struct unwind_rule rule;
-    } found = {find_rule(key)};
+    } found = {find_rule(address ^ walker->salts.rules)};
     if (!found.word) {
         /* The trampoline never has a rule, so it need not be looked for until now. */
         __u64 real = state->pc == trampoline_address() ? real_return_address(state->sp - 8) : 0;
@@ -194,7 +194,8 @@ static long walk_frame(__u32 index, struct walk *walk)
         return 1;
     }
     if (walk->recent && is_ordinary(found.rule))
-        *recent_frame(walk->recent, state->sp) = (struct recent_frame){key, found.rule};
+        *recent_frame(walk->recent, state->sp) =
+            (struct recent_frame){address ^ walker->salts.stacks, found.rule};
     stack->frames[stack->depth++ % STACK_MAX_FRAMES] = address;
     walker->digest = stack_digest(walker->digest, address);
     if (found.rule.kind != UNWIND_OUTERMOST) {
@@ -297,7 +298,8 @@ static __always_inline void run_walk(const struct target *target, struct unwind_
     struct walker *walker = walk.walker;
     struct stack *stack = walk.stack;
     walker->state = start;
-    walker->salt = walker->digest = target->slot->rules_salt;
+    walker->salts = target->slot->salts;
+    walker->digest = walker->salts.stacks;
     walker->window.size = 0;
     stack->depth = 0;
     stack->end = STACK_TRUNCATED;

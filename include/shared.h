@@ -28,8 +28,14 @@ struct target_entry {
     __u32 arming;
 };
 
+/* These set a process's keys apart from the others' in `rules`. */
+struct salts {
+    __u64 rules;
+    __u64 stacks; /* changes whenever an address that was in a stack comes to mean something else */
+};
+
 struct slot {
-    __u64 rules_salt;   /* sets its addresses apart from other processes' in `rules` */
+    struct salts salts;
     __u64 loader_state; /* the address of r_debug.r_state, or 0 */
     __u64 peak_pages;
     __u64 reported_pages;
@@ -37,7 +43,7 @@ struct slot {
     __u8 active; /* all its probes are placed, so what they see is consistent */
     __u8 held;   /* memtrace is its ptracer */
     __u8 ring;   /* where all its records go, so that they have one order */
-    __u8 unused[25];
+    __u8 unused[17];
 };
 
 struct shared {

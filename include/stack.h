@@ -19,7 +19,7 @@ struct stack {
     __u64 frames[STACK_MAX_FRAMES]; /* innermost first, as unwind_address() gives them */
 };
 
-/* Starts as the process's salt and takes in each frame. Two stacks share one at odds of 2^-64. */
+/* Starts as the salt for stacks, and takes in each frame. Two stacks share one at odds of 2^-64. */
 static inline __u64 stack_digest(__u64 digest, __u64 frame)
 {
     digest = (digest ^ frame) * 0xd6e8feb86659fd93ULL;
@@ -43,7 +43,7 @@ struct pending_returns {
     struct {
         __u64 slot; /* where on the stack */
         __u64 address;
-    } returns[PENDING_RETURNS_MAX]; /* innermost first; zeros after the last */
+    } returns[PENDING_RETURNS_MAX]; /* innermost first; a slot of 0 ends them */
 };
 
 /*

@@ -1,6 +1,6 @@
 #include "process/mappings.h"
 
-#include "process/procfs.h"
+#include "process/code_regions.h"
 
 #include <stdlib.h>
 
@@ -67,26 +67,27 @@ static bool map_region(pid_t id, struct objects *objects, const struct region *r
 
 bool mappings_refresh(struct mappings *mappings, pid_t id, struct objects *objects, GError **error)
 {
-    g_autofree char *text = procfs_read(id, "maps");
-    if (!text || !*text)
+    g_auto(CodeRegions) regions;
+    code_regions_open(&regions, id);
+    struct region region;
+    if (!code_regions_next(&regions, &region))
         return true;
     GArray *found = g_array_new(false, false, sizeof(struct mapping));
     GError *first_error = NULL;
     unsigned kept = 0;
-    struct region region;
-    for (char *cursor = text; mappings_next_region(&cursor, &region);) {
-        if (!region.executable)
-            continue;
+    do {
         const struct mapping *old = mappings_find(mappings, region.start);
-        struct mapping mapping;
         if (old && old->start == region.start && old->end == region.end &&
             old->inode == region.inode && old->writable == region.writable) {
             g_array_append_vals(found, old, 1);
             kept++;
-        } else if (map_region(id, objects, &region, &mapping, first_error ? NULL : &first_error)) {
-            g_array_append_val(found, mapping);
+            continue;
         }
-    }
+        struct mapping mapping;
+        code_regions_name(&regions, &region);
+        if (map_region(id, objects, &region, &mapping, first_error ? NULL : &first_error))
+            g_array_append_val(found, mapping);
+    } while (code_regions_next(&regions, &region));
     mappings->removals += kept != mappings->all->len;
     mappings->version += kept != mappings->all->len || kept != found->len;
     g_array_unref(mappings->all);

@@ -54,20 +54,31 @@ static void fill(volatile struct rule_entry *entry, uint64_t key, uint64_t value
     entry->check = key ^ value;
 }
 
-void rules_put(struct rules *rules, uint64_t salt, uint64_t address, struct unwind_rule rule)
+bool rules_put(struct rules *rules, uint64_t salt, uint64_t address, struct unwind_rule rule)
 {
     uint64_t key = address ^ salt, word;
     rule.unused = 1; /* the word 0 means "no rule" */
     memcpy(&word, &rule, sizeof(word));
     volatile struct rule_bucket *bucket = find_bucket(rules, key);
 
-    int way = 0;
-    for (; way < RULE_WAYS && bucket->ways[way].value; way++)
-        if (is_for(&bucket->ways[way], key))
-            return;
-    if (way == RULE_WAYS)
-        way = g_rand_int_range(rules->random, 0, RULE_WAYS);
-    fill(&bucket->ways[way], key, word);
+    int chosen = -1;
+    for (int way = RULE_WAYS - 1; way >= 0; way--) {
+        if (!bucket->ways[way].value)
+            chosen = way;
+        else if (is_for(&bucket->ways[way], key))
+            return false;
+    }
+    fill(&bucket->ways[chosen >= 0 ? chosen : g_rand_int_range(rules->random, 0, RULE_WAYS)], key,
+         word);
+    return true;
+}
+
+void rules_remove(struct rules *rules, uint64_t salt, uint64_t address)
+{
+    volatile struct rule_bucket *bucket = find_bucket(rules, address ^ salt);
+    for (int way = 0; way < RULE_WAYS; way++)
+        if (is_for(&bucket->ways[way], address ^ salt))
+            fill(&bucket->ways[way], 0, 0);
 }
 
 void rules_name_stack(struct rules *rules, uint64_t digest, uint64_t name)

@@ -4,6 +4,7 @@
 #include "unwind_rule.h"
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct rules;
@@ -12,11 +13,12 @@ struct rules;
 struct rules *rules_map(int fd, uint32_t bucket_count, GError **error);
 void rules_unmap(struct rules *rules);
 
-/* A salt under which no rule is known yet. Taking a new one forgets all of a process's rules. */
+/* A salt under which nothing is known yet. */
 uint64_t rules_new_salt(struct rules *rules);
 
-/* May push out another rule, which is then learnt again. */
-void rules_put(struct rules *rules, uint64_t salt, uint64_t address, struct unwind_rule rule);
+/* May push out another rule, which is then learnt again. False if it was there already. */
+bool rules_put(struct rules *rules, uint64_t salt, uint64_t address, struct unwind_rule rule);
+void rules_remove(struct rules *rules, uint64_t salt, uint64_t address);
 
 /* From now on the kernel may send `name`, which is not 0, for the stack that has that digest. */
 void rules_name_stack(struct rules *rules, uint64_t digest, uint64_t name);

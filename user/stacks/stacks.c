@@ -6,6 +6,7 @@ struct stacks {
     struct process *process;
     struct paths *paths;
     struct rules *rules;
+    struct lessons *lessons;
     uint64_t salt;
     GHashTable *known;    /* struct stack, cut to its depth, to struct path */
     GHashTable *finished; /* tid to struct stack: the outer frames of its next one */
@@ -37,6 +38,7 @@ struct stacks *stacks_new(struct process *process, struct paths *paths, struct r
         .process = process,
         .paths = paths,
         .rules = rules,
+        .lessons = lessons_new(rules),
         .salt = rules_new_salt(rules),
         .known = g_hash_table_new_full(hash_stack, equal_stacks, g_free, NULL),
         .finished = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -46,14 +48,17 @@ struct stacks *stacks_new(struct process *process, struct paths *paths, struct r
 
 void stacks_free(struct stacks *stacks)
 {
+    lessons_free(stacks->lessons);
     g_hash_table_unref(stacks->known);
     g_hash_table_unref(stacks->finished);
     g_free(stacks);
 }
 
-uint64_t stacks_salt(struct stacks *stacks)
+struct salts stacks_salts(struct stacks *stacks)
 {
     const struct mappings *mappings = &stacks->process->mappings;
+    if (stacks->version != mappings->version)
+        lessons_revise(stacks->lessons, mappings);
     if (stacks->removals != mappings->removals ||
         (stacks->version != mappings->version && stacks->met_unknown_code)) {
         stacks->salt = rules_new_salt(stacks->rules);
@@ -62,13 +67,13 @@ uint64_t stacks_salt(struct stacks *stacks)
     }
     stacks->removals = mappings->removals;
     stacks->version = mappings->version;
-    return stacks->salt;
+    return (struct salts){lessons_salt(stacks->lessons), stacks->salt};
 }
 
 void stacks_finish_walk(struct stacks *stacks, const struct stack_rest_record *rest)
 {
     struct stack stack;
-    walk_rest(stacks->process, rest, stacks->rules, stacks->salt, &stack);
+    walk_rest(stacks->process, rest, stacks->lessons, &stack);
     g_hash_table_insert(stacks->finished, GUINT_TO_POINTER(rest->header.tid),
                         g_memdup2(&stack, stack_size(&stack)));
 }
@@ -137,6 +142,6 @@ const struct path *stacks_path_of_paused(struct stacks *stacks, const struct reg
         .pending = *pending,
     };
     struct stack stack;
-    walk_rest(stacks->process, &rest, stacks->rules, stacks->salt, &stack);
+    walk_rest(stacks->process, &rest, stacks->lessons, &stack);
     return find_path(stacks, &stack);
 }

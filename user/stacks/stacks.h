@@ -5,6 +5,7 @@
 #pragma once
 
 #include "process/process.h"
+#include "shared.h"
 #include "stack.h"
 #include "stacks/paths.h"
 #include "stacks/rules.h"
@@ -15,8 +16,8 @@ struct stacks;
 struct stacks *stacks_new(struct process *process, struct paths *paths, struct rules *rules);
 void stacks_free(struct stacks *stacks);
 
-/* For the process's slot. It changes when mappings go, since their rules must go with them. */
-uint64_t stacks_salt(struct stacks *stacks);
+/* For the process's slot. First it takes back what was said of mappings that have gone. */
+struct salts stacks_salts(struct stacks *stacks);
 
 /* The result is kept for the thread's next stack, which continues in it. */
 void stacks_finish_walk(struct stacks *stacks, const struct stack_rest_record *rest);

@@ -36,8 +36,9 @@ static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *word
 
 static void skip_trampoline(const struct pending_returns *pending, struct unwind_state *state)
 {
-    for (size_t i = 0; i < PENDING_RETURNS_MAX && state->pc == pending->trampoline; i++) {
-        if (pending->returns[i].slot == state->sp - sizeof(state->pc)) {
+    for (size_t i = 0; i < PENDING_RETURNS_MAX && pending->returns[i].slot; i++) {
+        if (state->pc == pending->trampoline &&
+            pending->returns[i].slot == state->sp - sizeof(state->pc)) {
             state->pc = pending->returns[i].address;
             state->interrupted = 0;
         }
@@ -58,8 +59,8 @@ static bool stack_was_intact(const struct stack_rest_record *rest)
            monotonic_ns() - rest->header.time < WAIT_LIMIT_NS;
 }
 
-void walk_rest(struct process *process, const struct stack_rest_record *rest, struct rules *rules,
-               uint64_t salt, struct stack *stack)
+void walk_rest(struct process *process, const struct stack_rest_record *rest,
+               struct lessons *lessons, struct stack *stack)
 {
     struct unwind_memory memory;
     memory.process = process;
@@ -74,7 +75,7 @@ void walk_rest(struct process *process, const struct stack_rest_record *rest, st
             break;
         uint64_t address = unwind_address(&state);
         struct unwind_rule rule = find_rule(process, address);
-        rules_put(rules, salt, address, rule);
+        lessons_teach(lessons, &process->mappings, address, rule);
         stack->frames[stack->depth++] = address;
         if (rule.kind != UNWIND_OUTERMOST && !unwind_step(&memory, rule, &state))
             break;

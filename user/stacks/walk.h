@@ -4,11 +4,11 @@
 
 #include "process/process.h"
 #include "stack.h"
-#include "stacks/rules.h"
+#include "stacks/lessons.h"
 
 /* Every rule that it uses is also put in `rules`, under `salt`. */
-void walk_rest(struct process *process, const struct stack_rest_record *rest, struct rules *rules,
-               uint64_t salt, struct stack *stack);
+void walk_rest(struct process *process, const struct stack_rest_record *rest,
+               struct lessons *lessons, struct stack *stack);
 
 /*
  * Reads a thread's stack as it is now, and appends the struct unwind_state of each frame. False

@@ -119,7 +119,7 @@ bool target_update(struct target *target)
         if (plan->loader_state)
             target->slot->loader_state = plan->loader_state + mapping->bias;
     }
-    target->slot->rules_salt = stacks_salt(traced->stacks);
+    target->slot->salts = stacks_salts(traced->stacks);
     if (traced->engine->seccomp_sees_returns && seccomp_is_filtered(process_id(process))) {
         process->return_probes_kill = true;
         process_note(process, "It runs under seccomp, where a return probe would kill it on this "
