@@ -41,7 +41,7 @@ install-client: client
 	$(call install_template,packaging/systemd/memtrace-snapshot.service.in,$(DESTDIR)$(UNITDIR)/memtrace-snapshot.service)
 	$(call install_template,packaging/cron/memtrace.in,$(TO_DOC)/examples/memtrace.cron)
 	$(INSTALL_DATA) -t "$(TO_DOC)/examples" packaging/systemd/memtrace.default \
-		$(wildcard packaging/slurm/* packaging/prometheus/*.* packaging/grafana/*.*)
+		packaging/slurm/* $(filter-out %.test.yml,$(wildcard packaging/prometheus/*))
 	for page in $(wildcard README.md) $$(find docs -type f); do \
 		$(INSTALL_DATA) $$page "$(TO_DOC)/$$page" || exit; \
 	done

@@ -15,8 +15,9 @@ from workloads import WORKLOADS, Workload
 
 # A contender that has taken this long, over all its rounds, sits out the rest.
 ENOUGH_SECONDS = 15
-MODES = {"pages": ["--collect", "pages"], "sample": ["--collect", "heap", "--sample"],
-         "exact": ["--collect", "heap"], "default": []}
+MODES: dict[str, list[str]] = {
+    "pages": ["--collect", "pages"], "sample": ["--collect", "heap", "--sample"],
+    "exact": ["--collect", "heap"], "default": []}
 TARGETS = {"pages": 1.02, "sample": 1.10}
 
 
