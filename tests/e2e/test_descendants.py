@@ -2,6 +2,9 @@
 
 import pytest
 
+from support.host import wait_until
+from support.profile import functions
+from support.tracer import Tracer
 from support.tree import program
 
 FAMILY = program("family")
@@ -76,6 +79,36 @@ def test_a_dlopened_library_is_traced_from_its_constructor(trace_either_way, sce
         assert (site["live_bytes"], site["truncated"]) == (size, False)
         assert site["stack"][0]["object"] == str(PLUGIN)
         assert "load" in [frame["function"] for frame in site["stack"]]
+
+
+@pytest.mark.kernels
+def test_a_library_at_a_closed_ones_address_has_its_own_names_and_stacks(tracer):
+    twins = [program(f"libtwin-{size}.so", "other") for size in (200, 600, 200)]
+    process = tracer.trace(FAMILY, "load_in_turn", *twins).process
+    for size, calls in ((200, 10), (600, 5)):
+        site = process.site(f"twin_{size}")
+        assert (site["live_bytes"], site["truncated"]) == (size * calls, False)
+        assert functions(site)[1:3] == ["run", "load_in_turn"]
+
+
+def trace_over_the_main_threads_end(tracer, *command):
+    """With no hold, calls may be missed while the probes move, which counts as a loss."""
+    target = tracer.spawn(*command, env={"MEET_TEST": 1}).await_ready()
+    memtrace = tracer.attach(target.pid, options=["--interval", "100ms"])
+    assert target.ask() == "ready"
+    wait_until(lambda: tracer.output.exists() and tracer.profile()["lost_records"])
+    target.finish()
+    memtrace.wait()
+    return tracer.profile()
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("trace", [Tracer.trace, Tracer.trace_from_meeting,
+                                   trace_over_the_main_threads_end],
+                         ids=["launched", "attached after", "attached before"])
+def test_a_process_whose_main_thread_ends_first_is_traced_on(tracer, trace):
+    site = trace(tracer, FAMILY, "main_ends_first", PLUGIN).process.site("run")
+    assert site["allocated_bytes"] == 3002 and "outlive_main" in functions(site)
 
 
 @pytest.mark.kernels

@@ -118,6 +118,35 @@ FRAME void load(void)
     CHECK(run && run() == 0);
 }
 
+/* The pauses let memtrace learn each library's rules, and name its stack. */
+FRAME void load_in_turn(void)
+{
+    int (*first)(void) = NULL;
+    for (int i = 0; arguments[i]; i++) {
+        void *library = dlopen(arguments[i], RTLD_NOW);
+        int (*run)(void) = dlsym(library, "run");
+        first = first ? first : run;
+        CHECK(library && run == first);
+        for (int call = 0; call < 5; call++)
+            CHECK(run() == 0 && usleep(30000) == 0);
+        CHECK(dlclose(library) == 0);
+    }
+}
+
+static void *outlive_main(void *main_thread)
+{
+    CHECK(pthread_join((pthread_t)main_thread, NULL) == 0);
+    meet_test();
+    load();
+    return NULL;
+}
+
+FRAME void main_ends_first(void)
+{
+    start_thread(outlive_main, (void *)pthread_self());
+    pthread_exit(NULL);
+}
+
 static void *block_signals_and_load(void *unused)
 {
     sigset_t signals;
@@ -149,4 +178,5 @@ FRAME void lasting_child(void)
 SCENARIOS(SCENARIO(child), SCENARIO(by_fork), SCENARIO(by_vfork), SCENARIO(by_posix_spawn),
           SCENARIO(by_exec), SCENARIO(by_exec_in_thread), SCENARIO(many_children),
           SCENARIO(threads), SCENARIO(old_and_new_thread), SCENARIO(load),
-          SCENARIO(load_with_signals_blocked), SCENARIO(lasting_child))
+          SCENARIO(load_with_signals_blocked), SCENARIO(lasting_child), SCENARIO(load_in_turn),
+          SCENARIO(main_ends_first))

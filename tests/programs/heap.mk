@@ -30,3 +30,7 @@ test-programs: $(call in_variants,$(VARIANTS),leaks) $(call in_variants,openmpi 
 	$(call in_variants,gcc-O2-none,habits unusual) $(call in_variants,gcc-O0-none,prefixed unusual) \
 	$(addprefix $(OTHER)/,allocates boxes cgo $(addprefix leaks-,static musl musl-static asan) \
 		$(addprefix operators-,glibc $(OWN_ALLOCATORS)) $(addprefix extended-,$(OWN_ALLOCATORS)))
+
+$(OTHER)/libtwin-%.so: tests/programs/twin.c | $(OTHER)
+	gcc -O2 $(PROGRAM_FLAGS) $(LIBRARY_FLAGS) -DNAME=twin_$* -DFRAME_BYTES=$* -o $@ $<
+test-programs: $(OTHER)/libtwin-200.so $(OTHER)/libtwin-600.so
