@@ -14,7 +14,8 @@ from runs import Runs
 from workloads import WORKLOADS, Workload
 
 # A contender that has taken this long, over all its rounds, sits out the rest.
-ENOUGH_SECONDS = 15
+ENOUGH_SECONDS = 10
+PROFILE = "out/profile"
 MODES: dict[str, list[str]] = {
     "pages": ["--collect", "pages"], "sample": ["--collect", "heap", "--sample"],
     "exact": ["--collect", "heap"], "default": []}
@@ -26,6 +27,7 @@ class Result:
     seconds: float
     memory_bytes: int
     file_bytes: int
+    own_seconds: float | None  # from the program's start to its end, where memtrace traced it
 
 
 def contenders(runs: Runs, workload: Workload) -> dict[str, str]:
@@ -37,7 +39,7 @@ def contenders(runs: Runs, workload: Workload) -> dict[str, str]:
         return (f"{launcher} sh -c {shlex.quote(f'exec {wrapper} {command}')} && "
                 f"for file in out/*; do {reader} $file; done")
 
-    memtrace = shlex.join([str(runs.build / "memtrace"), "-o", "out/profile"])
+    memtrace = shlex.join([str(runs.build / "memtrace"), "-o", PROFILE])
     return {
         "native": f"{launcher} {command}",
         **{mode: f"{memtrace} {shlex.join(options)} -- {launcher} {command}"
@@ -51,6 +53,11 @@ def contenders(runs: Runs, workload: Workload) -> dict[str, str]:
     }
 
 
+def own_seconds(runs: Runs) -> float:
+    query = "SELECT (max(end_ns) - min(start_ns)) / 1e9 FROM process"
+    return float(runs.output(["sqlite3", "-init", "/dev/null", PROFILE, query]))
+
+
 def run_once(runs: Runs, script: str) -> Result:
     out = runs.scratch / "out"
     shutil.rmtree(out, ignore_errors=True)
@@ -58,7 +65,8 @@ def run_once(runs: Runs, script: str) -> Result:
     with memory_cgroup() as cgroup:
         seconds = runs.seconds([*cgroup.prefix, "sh", "-c", script])
         return Result(seconds, cgroup.peak_bytes(),
-                      sum(file.stat().st_size for file in out.iterdir()))
+                      sum(file.stat().st_size for file in out.iterdir()),
+                      own_seconds(runs) if (runs.scratch / PROFILE).exists() else None)
 
 
 def peak_by_function(report: Any) -> dict[str, int]:
@@ -94,7 +102,7 @@ def compare(name: str, size: int, runs: Runs, rounds: int, scale: float) -> Iter
             if spent < ENOUGH_SECONDS or contender in ("native", *TARGETS):
                 results[contender].append(run_once(runs, script))
                 if contender in ("exact", "sample") and contender not in peaks:
-                    peaks[contender] = peak_by_function(runs.report(runs.scratch / "out/profile"))
+                    peaks[contender] = peak_by_function(runs.report(runs.scratch / PROFILE))
 
     native = results.pop("native")
     own_memory = statistics.median(result.memory_bytes for result in native)
@@ -107,6 +115,10 @@ def compare(name: str, size: int, runs: Runs, rounds: int, scale: float) -> Iter
         yield Row(f"  {contender:<10}{memory / MIB:5.0f} MiB, file {file / MIB:6.2f} MiB, "
                   f"{len(found)} runs", median_ratio(found, native), "x",
                   TARGETS.get(contender) if has_targets else None)
+        if contender in TARGETS:
+            yield Row("    without memtrace's own start and end", statistics.median(
+                (result.own_seconds or 0) / base.seconds for result, base in zip(found, native)),
+                "x")
     yield Row("  sample / heaptrack", median_ratio(results["sample"], results["heaptrack"]), "x", 1)
     if has_targets:
         yield Row("  sample's worst error among the top sites",

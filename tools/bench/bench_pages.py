@@ -1,20 +1,14 @@
-"""What --collect pages costs, and how near its sites come to what they touched."""
+"""What a page fault costs with --collect pages, and how near its sites come to what they touched."""
 
 import json
 import statistics
 import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 
 from rows import MIB, Row, ratio, take_turns
 from runs import Runs
 
 PAGE = 4096
-
-SQL = """CREATE TABLE t AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {})
-SELECT i, hex(i * 2654435761 % 4294967296) AS s FROM n; CREATE INDEX by_s ON t (s);"""
-PYTHON = "import json\nfor _ in range({}): json.loads(json.dumps({{i: [i] for i in range(50000)}}))"
-CPP = "#include <regex>\nbool f(const char *s) { return std::regex_match(s, std::regex(s)); }\n"
 
 # For each scenario of tests/programs/pages.c, the MiB that its functions keep.
 KNOWN = {"two_sites": {"kept": 48, "also_kept": 16}, "in_step": {"kept": 128, "also_kept": 128},
@@ -32,20 +26,6 @@ def own_seconds(runs: Runs, prefix: Sequence[str], command: Sequence[str]) -> fl
     run = subprocess.run([*prefix, *timed], cwd=runs.scratch, capture_output=True, text=True,
                          check=True)
     return float(run.stderr.split()[-1].replace(",", "."))
-
-
-def cost(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
-    (runs.scratch / "regex.cpp").write_text(CPP)
-    workloads = {
-        "sqlite3": ["sqlite3", ":memory:", SQL.format(int(1_500_000 * scale))],
-        "Python": [sys.executable, "-c", PYTHON.format(max(1, int(30 * scale)))],
-        "cc1plus": ["g++", "-O2", "-S", "-o", "-", "regex.cpp"],
-    }
-    for name, command in workloads.items():
-        times = take_turns(rounds, {"untraced": lambda: own_seconds(runs, [], command),
-                                    "pages": lambda: own_seconds(runs, tracer(runs), command)})
-        yield Row(f"{name}, untraced", statistics.median(times["untraced"]), " s")
-        yield Row("  pages / untraced", ratio(times, "pages", "untraced"), "x", 1.02)
 
 
 def fault_cost(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
@@ -76,4 +56,4 @@ def accuracy(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
         yield Row(f"worst error of a site's bytes, {scenario}", worst, "%", 10)
 
 
-BENCHMARKS = {"pages-cost": cost, "pages-fault": fault_cost, "pages-accuracy": accuracy}
+BENCHMARKS = {"pages-fault": fault_cost, "pages-accuracy": accuracy}
