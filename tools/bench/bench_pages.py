@@ -1,11 +1,11 @@
-"""What a page fault costs with --collect pages, and how near its sites come to what they touched."""
+"""What a fault costs with --collect pages, and how near its sites come to what they touched."""
 
 import json
 import statistics
 import subprocess
 from collections.abc import Iterator, Sequence
 
-from rows import MIB, Row, ratio, take_turns
+from rows import MIB, Row, take_turns
 from runs import Runs
 
 PAGE = 4096
