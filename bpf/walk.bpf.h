@@ -137,7 +137,7 @@ struct walk {
 };
 
 /* The verifier follows every round of this loop. */
-#define RECENT_FRAMES_AT_ONCE 12
+#define RECENT_FRAMES_AT_ONCE 24
 
 /*
  * The quick way over ordinary frames that stand where they stood before: no look-up in `rules`, no
@@ -303,6 +303,8 @@ static __always_inline void run_walk(const struct target *target, struct unwind_
     walker->window.size = 0;
     stack->depth = 0;
     stack->end = STACK_TRUNCATED;
+    if (walk.recent)
+        move_window(&walker->window, start.sp / 8 * 8);
     bpf_loop(walk.most + PENDING_RETURNS_MAX, walk_frame, &walk, 0);
     if (stack->end == STACK_CONTINUED && !send_rest(target, walker))
         stack->end = STACK_TRUNCATED;
