@@ -12,6 +12,12 @@ from support.sharing import (SHARING, hottest_line, top_object, totals, trace_te
 from support.tree import MEMTRACE, mpirun, program
 
 
+@pytest.fixture(autouse=True)
+def frequent_samples(tracer):
+    """Twice the default, for the same margins in half the time."""
+    tracer.options += ["--period", "1ms"]
+
+
 def linked(pairs, tids):
     """The pairs, by the threads' places in their team."""
     return {tuple(sorted(map(tids.index, (pair["tid_a"], pair["tid_b"])))) for pair in pairs

@@ -86,7 +86,7 @@ def test_without_debug_information_bytes_are_named_by_offset(tracer, flag, name,
 def test_the_text_says_who_does_what_where_and_how_to_fix_it(tracer):
     process, (first, second) = trace_team(tracer, CLASSICS, "queue_ends")
     text = " ".join(report(tracer.output).split())
-    for expected in ["Figures are timer samples, one for every 1.00 ms of a thread's CPU time",
+    for expected in ["Figures are timer samples, one for every 2.00 ms of a thread's CPU time",
                      "of CPU time", "from queue_step sharing_classics.c:",
                      f"thread {first} atomically updates queue.tail 8-15",
                      f"thread {second} atomically updates queue.head 0-7",

@@ -31,20 +31,22 @@ def test_a_board_of_one_line_still_finds_the_hot_one(tracer):
 
 @pytest.mark.parametrize("count", [0, 1, 2])
 def test_no_more_debug_registers_are_used_than_asked_for(tracer, count):
-    sharing = tracer.trace(SHARING, "interleaved", options=["-d", count]).process["sharing"]
+    sharing = tracer.trace(SHARING, "interleaved", options=["-d", count, "--period", "1ms"]
+                           ).process["sharing"]
     assert sharing["debug_registers"] == count
     assert count or sharing["watchpoint_hits"] == 0
 
 
 def test_debug_registers_that_are_taken_are_reported(tracer):
-    process = tracer.trace(SHARING, "registers_taken").process
+    process = tracer.trace(SHARING, "registers_taken", options=["--period", "1ms"]).process
     assert process["sharing"]["debug_registers"] == 0
     assert "holds debug registers" in " ".join(report(tracer.output).split())
 
 
 @pytest.mark.kernels
 def test_watchpoints_work_or_their_absence_is_reported(tracer):
-    process = tracer.trace(SHARING, "separate_lines", env={"CPU_MS": 2000}).process
+    process = tracer.trace(SHARING, "separate_lines", env={"CPU_MS": 2000},
+                           options=["--period", "1ms"]).process
     is_noted = any("spread over many lines" in note for note in process["notes"])
     assert process["sharing"]["debug_registers"] == (0 if is_noted else 4)
 

@@ -4,7 +4,8 @@
 #include "base/error.h"
 #include "base/units.h"
 
-#define DEFAULT_PERIOD_NS NS_PER_MS
+/* In a VM the interrupt alone can take 40 microseconds. */
+#define DEFAULT_PERIOD_NS (2 * NS_PER_MS)
 #define SHORTEST_PERIOD_NS (NS_PER_MS / 10)
 #define LONGEST_PERIOD_NS (NS_PER_SECOND)
 /* A prime, so that it keeps step with no loop. */
@@ -66,7 +67,7 @@ static bool set_threshold(void *run, const char *value, GError **error)
 const struct collector_option sharing_options[] = {
     {"address-source", 0, "S", "timer (default), or pmu for PEBS or IBS (untested)", set_source},
     {"period", 0, "P",
-     "between a thread's samples: CPU time (default: 1ms),\nor for a PMU a count of events "
+     "between a thread's samples: CPU time (default: 2ms),\nor for a PMU a count of events "
      "(default: 500009)",
      set_period},
     {"bulletin-board-size", 'b', "N", "cache lines whose last users are kept (default: 4096)",
