@@ -62,7 +62,8 @@ def test_the_target_outlives_a_killed_memtrace_and_the_last_checkpoint_opens(tra
     assert run.talker.finish(-signal.SIGKILL if way == "launched" else 0).stdout == "intact\n"
     if tracer.output.exists():
         profile = tracer.profile()
-        assert not profile["complete"] and profile.with_pid(run.target)
+        # After a slow start, the first checkpoint is due before there is a process.
+        assert not profile["complete"] and (profile.with_pid(run.target) or not profile.processes)
 
 
 @seeds
