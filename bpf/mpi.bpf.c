@@ -24,7 +24,6 @@ struct {
 struct mpi_thread {
     __u64 return_slot; /* of the call under way, or 0 */
     __u64 has_failed;
-    __u64 has_met_handler;
     __u64 used; /* bytes of data. In memory, the verifier does not follow each value of it. */
     __u64 must_wait;
     struct mpi_entry entry;
@@ -141,10 +140,9 @@ static __always_inline bool is_handled_in_time(const struct call *call, struct r
             bpf_ringbuf_query(call->target.ring, BPF_RB_CONS_POS) > position);
 }
 
-static __always_inline void send_call(const struct call *call, struct record *record, __u64 size,
-                                      bool frees)
+static __always_inline void send_or_wait(const struct call *call, struct record *record, __u64 size,
+                                         bool frees)
 {
-    size += call->thread->used % MPI_DATA_BYTES;
     if (!call->thread->must_wait && !frees) {
         send_paced(&call->target, record, size);
     } else if (!is_handled_in_time(call, record, size)) {
@@ -155,17 +153,18 @@ static __always_inline void send_call(const struct call *call, struct record *re
     }
 }
 
-static __always_inline void send_stack(const struct call *call, __u8 type, __s64 code, bool waits)
+static __always_inline void send_call(const struct call *call, struct record *record, __u64 size,
+                                      bool frees)
 {
-    struct mpi_stack *record = &call->thread->stack;
-    start_record(&record->header, &call->target, FAMILY_MPI, type);
-    record->code = code;
-    record->header.flags = waits ? MPI_WAITS : 0;
-    __u64 size = size_with_stack(sizeof(*record), &record->stack);
-    if (waits)
-        send_and_wait(&call->target, &record->header, size);
-    else
-        send(&call->target, record, size);
+    send_or_wait(call, record, size + call->thread->used % MPI_DATA_BYTES, frees);
+}
+
+static __always_inline void send_notice(const struct call *call, __u8 type, __s64 code)
+{
+    struct mpi_notice record = {.code = code};
+    start_record(&record.header, &call->target, FAMILY_MPI, type);
+    call->thread->must_wait = type == MPI_FAILED;
+    send_or_wait(call, &record.header, sizeof(record), false);
 }
 
 #define REGISTER_ARGUMENTS 6
@@ -211,7 +210,9 @@ static __always_inline void send_callers(const struct call *call)
     if (depth < 2)
         return;
     walk_frames(&call->target, &thread->walker, caller_of(entry), &thread->stack.stack, depth);
-    send_stack(call, MPI_STACK, 0, false);
+    start_record(&thread->stack.header, &call->target, FAMILY_MPI, MPI_STACK);
+    send(&call->target, &thread->stack,
+         size_with_stack(sizeof(thread->stack), &thread->stack.stack));
 }
 
 SEC("uprobe.s")
@@ -248,14 +249,6 @@ static __always_inline void read_type_size(const struct call *call)
     }
 }
 
-static __always_inline void send_failure(const struct call *call, int code, bool waits)
-{
-    call->thread->has_failed = true;
-    walk_stack(&call->target, &call->thread->walker, caller_of(&call->thread->entry),
-               &call->thread->stack.stack);
-    send_stack(call, MPI_FAILED, code, waits);
-}
-
 SEC("uretprobe.s")
 int mpi_return(struct pt_regs *regs)
 {
@@ -272,12 +265,11 @@ int mpi_return(struct pt_regs *regs)
     result->result = RESULT(regs);
     result->type_size = -1;
     call.recipe = &call.setup->recipes[result->recipe % MPI_MOST_RECIPES];
-    if (result->result && !thread->has_failed)
-        send_failure(&call, result->result, false);
     copy_arguments(&call, call.recipe->at_return, thread->result_data);
     if (call.recipe->wait == MPI_WAIT_FOR_NEW_TYPE)
         read_type_size(&call);
-    else if (call.recipe->wait == MPI_WAIT_AT_RETURN)
+    /* memtrace reads the stack of a call that failed. */
+    if (call.recipe->wait == MPI_WAIT_AT_RETURN || (result->result && !thread->has_failed))
         thread->must_wait = true;
     send_call(&call, &result->header, sizeof(*result), false);
     return 0;
@@ -285,7 +277,7 @@ int mpi_return(struct pt_regs *regs)
 
 /*
  * On the functions that call error handlers, most of which never return. The cookie says which
- * argument is the error. A thread's first waits for memtrace, in case it ends the job.
+ * argument is the error.
  */
 SEC("uprobe.s")
 int mpi_error(struct pt_regs *regs)
@@ -298,8 +290,8 @@ int mpi_error(struct pt_regs *regs)
     __u64 third = regs->dx, fourth = regs->cx;
     barrier_var(third); /* or clang selects between addresses in the context, which is refused */
     barrier_var(fourth);
-    send_failure(&call, position == 2 ? third : fourth, !call.thread->has_met_handler);
-    call.thread->has_met_handler = true;
+    call.thread->has_failed = true;
+    send_notice(&call, MPI_FAILED, (int)(position == 2 ? third : fourth));
     return 0;
 }
 
@@ -311,7 +303,6 @@ int mpi_mark(struct pt_regs *regs)
     __u32 level;
     if (!find_call(regs, &call, &level))
         return 0;
-    skip_stack(&call.thread->stack.stack);
-    send_stack(&call, MPI_MARK, level, false);
+    send_notice(&call, MPI_MARK, level);
     return 0;
 }

@@ -88,8 +88,8 @@ enum mpi_record_type {
     MPI_ENTERED,
     MPI_RETURNED,
     MPI_STACK,  /* struct mpi_stack, for the thread's next MPI_ENTERED */
-    MPI_FAILED, /* struct mpi_stack: the call under way has met an error */
-    MPI_MARK,   /* struct mpi_stack with no frames: `code` is the probe's cookie */
+    MPI_FAILED, /* struct mpi_notice: the call under way goes to an error handler with this code */
+    MPI_MARK,   /* struct mpi_notice with the probe's cookie */
 };
 
 /* The thread waits until the record is handled. */
@@ -117,6 +117,10 @@ struct mpi_return {
 
 struct mpi_stack {
     struct record header;
-    __s64 code;
     struct stack stack;
+};
+
+struct mpi_notice {
+    struct record header;
+    __s64 code;
 };

@@ -60,6 +60,12 @@ def test_the_program_goes_on_after_errors(tracer, library, handler):
     assert rank.routines("bytes")["MPI_Bcast"] == 8
 
 
+def test_an_error_that_is_only_returned_is_listed_too(tracer):
+    [rank] = trace_ranks(tracer, program("episodes", "mpich"), "missing_file")
+    incident = only_incident(rank, "failed", "MPI_File_open", "no file")
+    assert incident["error"] == "MPI_ERR_NO_SUCH_FILE"
+
+
 @pytest.mark.kernels
 def test_errors_sizes_and_callers_are_traced_without_a_launcher(tracer):
     [rank] = trace_ranks(tracer, program("episodes", "mpich"), "survived_errors", "return",

@@ -161,6 +161,15 @@ static void survived_errors(void)
     MPI_Finalize();
 }
 
+/* By default, an error on a file is only returned. */
+static void missing_file(void)
+{
+    MPI_File file;
+    start();
+    MPI_File_open(WORLD, "none", MPI_MODE_RDONLY, MPI_INFO_NULL, &file); /* line: no file */
+    MPI_Finalize();
+}
+
 FRAME void give_up(void)
 {
     MPI_Abort(WORLD, 7); /* line: abort */
@@ -226,7 +235,7 @@ static void one_aborts(void)
     give_up();
 }
 
-SCENARIOS(SCENARIO(fails_with_parent), SCENARIO(one_aborts), SCENARIO(regions),
-          SCENARIO(slow_stages), SCENARIO(late), SCENARIO(late_in_turn), SCENARIO(polls),
-          SCENARIO(fatal_error), SCENARIO(survived_errors), SCENARIO(aborts), SCENARIO(crashes),
-          SCENARIO(hangs))
+SCENARIOS(SCENARIO(missing_file), SCENARIO(fails_with_parent), SCENARIO(one_aborts),
+          SCENARIO(regions), SCENARIO(slow_stages), SCENARIO(late), SCENARIO(late_in_turn),
+          SCENARIO(polls), SCENARIO(fatal_error), SCENARIO(survived_errors), SCENARIO(aborts),
+          SCENARIO(crashes), SCENARIO(hangs))

@@ -25,8 +25,8 @@ void incidents_clear(struct incidents *incidents)
     g_hash_table_unref(incidents->waiting);
 }
 
-/* The callers' frames stay as they are while the call lasts, so the thread need not be still. */
-static const struct path *read_callers(const struct incidents *incidents, const struct call *call)
+const struct path *incidents_read_callers(const struct incidents *incidents,
+                                          const struct call *call)
 {
     struct registers registers = {.ip = call->entry.return_address - 1};
     registers.general[REGISTER_SP] = call->entry.sp + sizeof(uint64_t);
@@ -46,8 +46,8 @@ static struct incident describe(const struct incidents *incidents, enum incident
                   .count = 1,
                   .start_ns = call->event.start_ns,
                   .error_code = code},
-        .path = call_sites_trim(incidents->sites, stack ? stack : read_callers(incidents, call), 0,
-                                STACK_MAX_FRAMES),
+        .path = call_sites_trim(incidents->sites, stack ?: incidents_read_callers(incidents, call),
+                                0, STACK_MAX_FRAMES),
         .abi = call->routine->abi,
     };
     requests_find_peer(incidents->requests, incidents->sites->context.process, call,

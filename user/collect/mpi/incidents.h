@@ -16,6 +16,10 @@ void incidents_init(struct incidents *incidents, const struct call_sites *sites,
                     const struct requests *requests);
 void incidents_clear(struct incidents *incidents);
 
+/* The callers' frames stay as they are while the call lasts, so the thread need not be still. */
+const struct path *incidents_read_callers(const struct incidents *incidents,
+                                          const struct call *call);
+
 /* `stack` starts at the routine's caller. With NULL, it is read from the process. */
 void incidents_add(struct incidents *incidents, enum incident_kind kind, const struct call *call,
                    const struct path *stack, int64_t code);

@@ -42,8 +42,7 @@ static void meet_library(struct mpi *mpi, const struct mapping *library)
     struct process *process = rank->context.process;
     mpi->has_library = true;
     rank->abi = g_hash_table_lookup(rank->catalog->libraries, library->object);
-    struct handle_settings settings = {rank->catalog->hints, rank->context.key,
-                                       &rank->catalog->setup->lapses[KEY_SLOT(rank->context.key)],
+    struct handle_settings settings = {rank->catalog->hints, rank->context.key, rank_lapses(rank),
                                        rank->events};
     if (rank->abi)
         rank->handles = handles_new(queries_new(process, library, rank->abi), settings);

@@ -51,6 +51,11 @@ void rank_clear(struct rank *rank)
     g_hash_table_unref(rank->calls);
 }
 
+const volatile struct mpi_lapses *rank_lapses(const struct rank *rank)
+{
+    return &rank->catalog->setup->lapses[KEY_SLOT(rank->context.key)];
+}
+
 void rank_start(struct rank *rank, int64_t time_ns)
 {
     window_set_origin(&rank->profile_window, time_ns);
@@ -232,6 +237,20 @@ static void apply_return(struct rank *rank, struct arguments *arguments, int64_t
                      is_copy ? (const void *)call->event.communicator : NULL);
 }
 
+/* If the thread has not waited, its stack is gone, and only the call site is known. */
+static void note_failure(struct rank *rank, struct call *call, const struct record *record,
+                         int64_t code)
+{
+    call->has_failed = true;
+    if (call->site->is_internal)
+        return;
+    const struct path *stack = incidents_read_callers(&rank->incidents, call);
+    if (rank_lapses(rank)->any_ns >= record->time)
+        stack = call->site->path;
+    incidents_forget_waiting(&rank->incidents, call);
+    incidents_add(&rank->incidents, INCIDENT_FAILED, call, stack, code);
+}
+
 static void handle_return(struct rank *rank, struct call *call, const struct mpi_return *result,
                           int64_t time_ns)
 {
@@ -247,6 +266,8 @@ static void handle_return(struct rank *rank, struct call *call, const struct mpi
     if (call->stack)
         incidents_forget_waiting(&rank->incidents, call);
     call->event.end_ns = time_ns;
+    if (result->result && has_entry && !call->has_failed)
+        note_failure(rank, call, &result->header, result->result);
     call->has_failed = result->result != 0;
     g_auto(Arguments) arguments = {
         call, rank->context.process, rank->handles, &result->header, (const __u64 *)(result + 1),
@@ -277,18 +298,14 @@ static struct call *call_of(struct rank *rank, uint32_t tid)
     return call;
 }
 
-static void handle_stack(struct rank *rank, struct call *call, const struct mpi_stack *record)
+static void handle_failure(struct rank *rank, struct call *call, const struct mpi_notice *notice)
 {
-    const struct path *path = stacks_path(rank->context.stacks, record->header.tid, &record->stack);
-    if (record->header.type == MPI_STACK) {
-        call->callers = path;
-    } else if (call->routine && !call->site->is_internal) {
-        call->has_failed = true;
-        incidents_forget_waiting(&rank->incidents, call);
-        incidents_add(&rank->incidents, INCIDENT_FAILED, call, path, record->code);
-        if (record->header.flags & MPI_WAITS)
-            expect_end(rank);
-    }
+    if (!call->routine)
+        return;
+    note_failure(rank, call, &notice->header, notice->code);
+    if (!rank->has_met_handler)
+        expect_end(rank);
+    rank->has_met_handler = true;
 }
 
 void rank_record(struct rank *rank, const struct record *record, int64_t time_ns)
@@ -301,7 +318,10 @@ void rank_record(struct rank *rank, const struct record *record, int64_t time_ns
     else if (record->type == MPI_RETURNED)
         handle_return(rank, call, (const struct mpi_return *)record, time_ns);
     else if (record->type == MPI_MARK)
-        control(rank, ((const struct mpi_stack *)record)->code, time_ns);
+        control(rank, ((const struct mpi_notice *)record)->code, time_ns);
+    else if (record->type == MPI_FAILED)
+        handle_failure(rank, call, (const struct mpi_notice *)record);
     else
-        handle_stack(rank, call, (const struct mpi_stack *)record);
+        call->callers = stacks_path(rank->context.stacks, record->tid,
+                                    &((const struct mpi_stack *)record)->stack);
 }

@@ -28,10 +28,12 @@ struct rank {
     struct usage first_usage;
     struct usage last_usage;
     bool has_lost_records;
+    bool has_met_handler; /* an error handler */
 };
 
 void rank_init(struct rank *rank, struct catalog *catalog, const struct collector_context *context);
 void rank_clear(struct rank *rank);
+const volatile struct mpi_lapses *rank_lapses(const struct rank *rank);
 
 /* The rank's time starts: MPI_Init has returned, or was called before the attach. */
 void rank_start(struct rank *rank, int64_t time_ns);
