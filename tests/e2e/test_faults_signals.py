@@ -55,7 +55,7 @@ seeds = pytest.mark.parametrize("seed", SEEDS)
 def test_the_target_outlives_a_killed_memtrace_and_the_last_checkpoint_opens(tracer, way, seed):
     run = Run(tracer, way)
     if seed % 3 == 0:
-        wait_until(tracer.output.exists)
+        wait_until(lambda: tracer.output.exists() and tracer.profile().with_pid(run.target))
     time.sleep(moment(random.Random(f"{way} {seed}")))
     run.memtrace.signal(signal.SIGKILL)
     run.await_target_free()

@@ -49,7 +49,7 @@ static void test_a_rank_has_the_fixed_keys(G_GNUC_UNUSED void **state)
         {"sharing.threads", "[100,101]"},
         {"sharing.true", "[[0,25],[25,0]]"},
         {"sharing.false", "[[0,75],[75,0]]"},
-        {"sharing.objects", "null"},
+        {"sharing.objects", "[]"},
     };
     g_autoptr(Profile) profile = profile_new();
     build_process(profile, 1, "mpirun");
