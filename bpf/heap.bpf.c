@@ -59,6 +59,17 @@ static __always_inline void revise(__u64 *estimate, __u64 measured)
     *estimate = !*estimate || measured < most ? measured : most;
 }
 
+#define QUICK_CALL_BYTES 1024
+#define USUAL_TRAP_NS 1000
+
+/* A call that may have cleared, copied or mapped memory took its own time, and not the trap's. */
+static __always_inline __u64 trap_time(const struct heap_thread *thread, __u64 call_ns)
+{
+    __u64 most = thread->meter.trap_ns ? thread->meter.trap_ns : USUAL_TRAP_NS;
+    bool is_quick = thread->size <= QUICK_CALL_BYTES && !thread->resized;
+    return is_quick || call_ns < most ? call_ns : most;
+}
+
 static __always_inline void count_hit(const struct target *target, struct meter *meter)
 {
     if (++meter->hits < METER_HITS)
@@ -177,7 +188,7 @@ int heap_return(struct pt_regs *regs)
     struct meter *meter = &thread->meter;
     __u64 returned_ns = meter->entered_ns ? bpf_ktime_get_ns() : 0;
     if (returned_ns) {
-        revise(&meter->trap_ns, returned_ns - meter->entered_ns);
+        revise(&meter->trap_ns, trap_time(thread, returned_ns - meter->entered_ns));
         meter->timed = true;
     }
 
@@ -231,7 +242,9 @@ int heap_throwing(struct pt_regs *regs)
     return 0;
 }
 
-/* On the functions through which the gate reports: see user/gate/signals.h. */
+#define RTLD_DEEPBIND 8
+
+/* On the functions through which the gate reports (user/gate/signals.h), and the ways round it. */
 SEC("uprobe.s")
 int heap_gate(struct pt_regs *regs)
 {
@@ -240,8 +253,10 @@ int heap_gate(struct pt_regs *regs)
     struct heap_thread *thread = find_thread(regs, &target, &type);
     if (!thread)
         return 0;
+    if (type == HEAP_DLOPEN && !(ARGUMENT_2(regs) & RTLD_DEEPBIND))
+        return 0;
     if (type != HEAP_ALLOCATION) {
-        send_release(&target, type, ARGUMENT_1(regs));
+        send_release(&target, type == HEAP_DLOPEN ? HEAP_BYPASS : type, ARGUMENT_1(regs));
         return 0;
     }
     struct heap_allocation *record = &thread->allocation;

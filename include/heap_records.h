@@ -34,6 +34,8 @@ enum heap_record_type {
     HEAP_MREMAP,
     HEAP_BRK,
     HEAP_COST,
+    HEAP_BYPASS, /* struct heap_release: a library is being loaded that will not see the gate */
+    HEAP_DLOPEN, /* only a cookie: a HEAP_BYPASS if the flags say so */
     HEAP_ANY_SYSCALL, /* only a cookie: the probe is in syscall() */
 };
 

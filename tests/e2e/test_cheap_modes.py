@@ -63,6 +63,19 @@ def test_an_allocator_that_calls_itself_is_sampled_once(tracer):
     assert process.heap["allocations"] == 18
 
 
+@pytest.mark.parametrize("scenario, traps", [("plainly", False), ("deeply", True)])
+def test_sampling_sees_a_plugins_calls_however_it_is_bound(tracer, scenario, traps):
+    process = tracer.trace(program("loader"), scenario, program("libtaker.so", "other"),
+                           options=["--sample"]).process
+    assert process.site("handed_over")["live_bytes"] == 0
+    assert process.site("take")["live_bytes"] == 8 * MIB
+    assert any("takes a trap" in note for note in process["notes"]) == traps
+
+
+def test_the_allocators_own_time_is_not_counted_as_overhead(tracer):
+    assert tracer.trace_attached(HABITS, "clears").process.heap["closed_ns"] is None
+
+
 def test_past_the_limit_the_heap_trace_closes_and_pages_go_on(tracer):
     target = tracer.spawn(HABITS, "churns").await_ready()
     memtrace = tracer.attach(target.pid, options=["--max-overhead", "5%"])
@@ -96,6 +109,7 @@ def test_a_slow_launch_says_so_once_and_goes_on(tracer):
     (["--sample=0"], "from 1 to 1G"), (["--max-overhead", "fast"], "percentage"),
     (["--max-overhead", "5", "--exact"], "contradict"), (["--allocator", "get"], "two symbols"),
     (["--sample", "--collect", "mpi"], "needs heap"),
+    (["--trace", "--max-overhead", "5"], "contradict"),
 ])
 def test_a_bad_option_is_named(tracer, options, cause):
     assert cause in tracer.launch("true", options=options).finish(125).stderr

@@ -13,6 +13,8 @@ LOST_BYTES = MIB + 1001 + 40 + 480 + 168 + 1003 + 24
 
 @pytest.mark.parametrize("scenario, options, status", [
     ("clean", ["--fail-on-leak"], 0),
+    ("clean", ["--fail-on-leak", "--sample"], 25),
+    ("clean", ["--fail-on-leak=512K", "--sample"], 0),
     ("mixed", ["--fail-on-leak"], 23),
     ("mixed", [f"--fail-on-leak={LOST_BYTES - 1}"], 23),
     ("mixed", [f"--fail-on-leak={LOST_BYTES}"], 0),
@@ -23,7 +25,8 @@ LOST_BYTES = MIB + 1001 + 40 + 480 + 168 + 1003 + 24
 def test_a_limit_decides_the_status_of_the_trace_and_of_its_report(tracer, scenario, options,
                                                                    status):
     tracer.trace(LEAKS, scenario, options=options, status=status)
-    tracer.spawn(MEMTRACE, "report", *options, tracer.output).finish(status)
+    checks = [option for option in options if option != "--sample"]
+    tracer.spawn(MEMTRACE, "report", *checks, tracer.output).finish(status)
 
 
 def test_the_commands_own_failure_comes_first(tracer):

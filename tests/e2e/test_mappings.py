@@ -38,3 +38,10 @@ def test_arenas_large_blocks_and_thread_stacks_are_not_mapping_sites(tracer):
 def test_code_that_was_made_writable_takes_no_probe_and_the_profile_says_so(tracer):
     process = tracer.trace_from_meeting(program("mappings"), "writable_code").process
     assert any("libc.so.6, whose calls are not seen" in note for note in process["notes"])
+
+
+def test_an_allocators_own_mmap_function_hides_no_mapping(tracer):
+    process = tracer.trace(program("mappings"), "fixed_over_old",
+                           env={"LD_PRELOAD": "libtcmalloc_minimal.so.4"}).process
+    assert process.by_function("live_bytes", "mmap") == {"map_ten_pages": 7 * PAGE,
+                                                         "map_over": 3 * PAGE}

@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <fcntl.h>
+#include <time.h>
 
 #define STEPS 100
 #define STEP_BYTES 10000
@@ -86,4 +87,12 @@ FRAME void churns(void)
     meet_test();
 }
 
-SCENARIOS(SCENARIO(steps), SCENARIO(wasteful), SCENARIO(three_sizes), SCENARIO(churns))
+/* For over a second, nearly all its time is spent inside calloc(). */
+FRAME void clears(void)
+{
+    for (time_t end = time(NULL) + 3; time(NULL) < end;)
+        free(keep(calloc(1, 8 * MIB)));
+}
+
+SCENARIOS(SCENARIO(clears), SCENARIO(steps), SCENARIO(wasteful), SCENARIO(three_sizes),
+          SCENARIO(churns))

@@ -34,3 +34,7 @@ test-programs: $(call in_variants,$(VARIANTS),leaks) $(call in_variants,openmpi 
 $(OTHER)/libtwin-%.so: tests/programs/twin.c | $(OTHER)
 	gcc -O2 $(PROGRAM_FLAGS) $(LIBRARY_FLAGS) -DNAME=twin_$* -DFRAME_BYTES=$* -o $@ $<
 test-programs: $(OTHER)/libtwin-200.so $(OTHER)/libtwin-600.so
+
+$(OTHER)/libtaker.so: tests/programs/taker.cpp | $(OTHER)
+	g++ -Wall -Wextra $(WERROR) -O0 -g $(LIBRARY_FLAGS) -o $@ $<
+test-programs: $(OTHER)/libtaker.so $(call in_variants,gcc-O2-none,loader)

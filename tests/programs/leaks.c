@@ -47,7 +47,7 @@ FRAME void keep_reachable(void)
     void **pages = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     pages[PAGE / sizeof(void *)] = in_mapping();
     pages[0] = in_read_only_page();
-    CHECK(mprotect(pages, PAGE, PROT_READ) == 0);
+    CHECK(mprotect(pages, PAGE, PROT_READ | PROT_EXEC) == 0);
 }
 
 FRAME void lose(void)

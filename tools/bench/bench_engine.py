@@ -29,6 +29,7 @@ def pair_cost(runs: Runs, rounds: int, scale: float) -> Iterator[Row]:
         yield Row(f"malloc/free pair at 20 frames, {name}", statistics.median(values) / 1000, " us")
     is_dear = ratio(times, "classic", "floor") >= DEAR_STEPPING
     yield Row("  memtrace / floor", ratio(times, "memtrace", "floor"), "x", 1.6)
+    yield Row("    against the closer aim", ratio(times, "memtrace", "floor"), "x", 1.25)
     yield Row("  memtrace / classic" + ("" if is_dear else " (stepping is cheap here)"),
               ratio(times, "memtrace", "classic"), "x", 1 / 3 if is_dear else None)
 

@@ -62,6 +62,10 @@ static void judge_leaks(const struct checks *checks, const struct profile_proces
         keep(finding, EXIT_NO_VERDICT, process,
              g_strdup_printf("has no leak verdict: %s",
                              heap->no_verdict ? heap->no_verdict : "records were lost"));
+    else if (checks->leak_bytes < heap->sample_bytes)
+        keep(finding, EXIT_NO_VERDICT, process,
+             g_strdup_printf("has no verdict on a leak of under %s, which --sample may miss",
+                             units_bytes(heap->sample_bytes).text));
 }
 
 static void judge_peak(const struct checks *checks, const struct profile_process *process,

@@ -81,8 +81,7 @@ void collectors_list_options(const struct collectors *collectors, GArray *option
     }
 }
 
-bool collectors_set_option(struct collectors *collectors, int code, const char *value,
-                           GError **error)
+static bool set_in_each(struct collectors *collectors, int code, const char *value, GError **error)
 {
     for (const struct collector_run *run = collectors->all; run->collector; run++) {
         for (const struct collector_option *option = options_of(run); option->name; option++) {
@@ -96,6 +95,17 @@ bool collectors_set_option(struct collectors *collectors, int code, const char *
         }
     }
     return true;
+}
+
+/* Each option that asks for a trace implies --exact, which other collectors take too. */
+bool collectors_set_option(struct collectors *collectors, int code, const char *value,
+                           GError **error)
+{
+    bool traces =
+        code > FIRST_CODE && g_str_has_prefix(g_quark_to_string(code - FIRST_CODE), "trace");
+    return set_in_each(collectors, code, value, error) &&
+           (!traces || set_in_each(collectors, code_of(&(struct collector_option){.name = "exact"}),
+                                   NULL, error));
 }
 
 static const char *taker_of(const struct collector_run *runs, const char *name)

@@ -2,6 +2,7 @@
  * The malloc family, in front of whichever allocator comes next. It decides in the process which
  * blocks are sampled, so that the others take no trap. Without memtrace it only passes calls on.
  */
+#include "gate/operators.h"
 #include "gate/sampled.h"
 #include "gate/signals.h"
 #include "gate/ticks_x86.h"
@@ -108,6 +109,14 @@ INLINE void *leave(bool outermost, void *block, size_t size, void *resized)
     if (UNLIKELY(shift != NOT_SAMPLED || resized || !block))
         memtrace_gate_allocated(block, size, resized, shift);
     return block;
+}
+
+/* What the look-ups allocate is not the program's. */
+__attribute__((constructor)) static void start(void)
+{
+    enter();
+    operators_prepare();
+    thread.inside = false;
 }
 
 #define ALLOCATE(size, call)                                                                       \

@@ -3,6 +3,8 @@
  * malloc, so the gate does that for them. Any other library's are called as they are: those either
  * call malloc, or keep memory that memtrace does not see anyway.
  */
+#include "gate/operators.h"
+
 #include "gate/signals.h"
 
 #include <dlfcn.h>
@@ -13,10 +15,39 @@
 typedef void *operator_new(size_t size, size_t second, size_t third);
 typedef void operator_delete(void *block, size_t second, size_t third);
 
-struct route {
-    _Atomic bool known;
-    void *_Atomic other; /* NULL for through malloc */
-};
+#define EACH_NEW(DO)                                                                               \
+    DO(_Znwm, malloc(size))                                                                        \
+    DO(_Znam, malloc(size))                                                                        \
+    DO(_ZnwmRKSt9nothrow_t, malloc(size))                                                          \
+    DO(_ZnamRKSt9nothrow_t, malloc(size))                                                          \
+    DO(_ZnwmSt11align_val_t, allocate_aligned(size, second))                                       \
+    DO(_ZnamSt11align_val_t, allocate_aligned(size, second))                                       \
+    DO(_ZnwmSt11align_val_tRKSt9nothrow_t, allocate_aligned(size, second))                         \
+    DO(_ZnamSt11align_val_tRKSt9nothrow_t, allocate_aligned(size, second))
+
+#define EACH_DELETE(DO)                                                                            \
+    DO(_ZdlPv)                                                                                     \
+    DO(_ZdaPv)                                                                                     \
+    DO(_ZdlPvm)                                                                                    \
+    DO(_ZdaPvm)                                                                                    \
+    DO(_ZdlPvRKSt9nothrow_t)                                                                       \
+    DO(_ZdaPvRKSt9nothrow_t)                                                                       \
+    DO(_ZdlPvSt11align_val_t)                                                                      \
+    DO(_ZdaPvSt11align_val_t)                                                                      \
+    DO(_ZdlPvmSt11align_val_t)                                                                     \
+    DO(_ZdaPvmSt11align_val_t)                                                                     \
+    DO(_ZdlPvSt11align_val_tRKSt9nothrow_t)                                                        \
+    DO(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+
+/* Another library's operator, or NULL for through malloc. */
+#define ROUTE(name, ...) void *_Atomic name##_route;
+
+static struct {
+    EACH_NEW(ROUTE)
+    EACH_DELETE(ROUTE)
+} routes;
+
+static _Atomic bool routes_known;
 
 static void *library_of(void *address)
 {
@@ -24,21 +55,32 @@ static void *library_of(void *address)
     return address && dladdr(address, &info) ? info.dli_fbase : NULL;
 }
 
-__attribute__((noinline)) static void find_route(struct route *route, const char *name)
+static void *find_route(const char *name, const void *allocator)
 {
     void *found = dlsym(RTLD_NEXT, name);
     if (!found)
         dlerror();
-    if (found && library_of(found) != library_of(dlsym(RTLD_NEXT, "malloc")))
-        route->other = found;
-    route->known = true;
+    return library_of(found) != allocator ? found : NULL;
 }
 
-static void *other_library(struct route *route, const char *name)
+#define FIND_ROUTE(name, ...) routes.name##_route = find_route(#name, allocator);
+
+void operators_prepare(void)
 {
-    if (!route->known)
-        find_route(route, name);
-    return route->other;
+    if (routes_known)
+        return;
+    const void *allocator = library_of(dlsym(RTLD_NEXT, "malloc"));
+    EACH_NEW(FIND_ROUTE)
+    EACH_DELETE(FIND_ROUTE)
+    routes_known = true;
+}
+
+/* Other libraries' constructors run before the gate's. */
+static inline void *other_library(void *_Atomic *route)
+{
+    if (!routes_known)
+        operators_prepare();
+    return *route;
 }
 
 /* The real one runs the new-handler and throws. A plugin's C++ library is not among the next. */
@@ -63,8 +105,7 @@ static void *allocate_aligned(size_t size, size_t alignment)
     GATE_EXPORT operator_new name;                                                                 \
     void *name(size_t size, size_t second, size_t third)                                           \
     {                                                                                              \
-        static struct route route;                                                                 \
-        operator_new *other = (operator_new *)other_library(&route, #name);                        \
+        operator_new *other = (operator_new *)other_library(&routes.name##_route);                 \
         void *block = other ? NULL : (allocation);                                                 \
         if (block)                                                                                 \
             return block;                                                                          \
@@ -76,32 +117,12 @@ static void *allocate_aligned(size_t size, size_t alignment)
     GATE_EXPORT operator_delete name;                                                              \
     void name(void *block, size_t second, size_t third)                                            \
     {                                                                                              \
-        static struct route route;                                                                 \
-        operator_delete *other = (operator_delete *)other_library(&route, #name);                  \
+        operator_delete *other = (operator_delete *)other_library(&routes.name##_route);           \
         if (other)                                                                                 \
             other(block, second, third);                                                           \
         else                                                                                       \
             free(block);                                                                           \
     }
 
-NEW(_Znwm, malloc(size))
-NEW(_Znam, malloc(size))
-NEW(_ZnwmRKSt9nothrow_t, malloc(size))
-NEW(_ZnamRKSt9nothrow_t, malloc(size))
-NEW(_ZnwmSt11align_val_t, allocate_aligned(size, second))
-NEW(_ZnamSt11align_val_t, allocate_aligned(size, second))
-NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, allocate_aligned(size, second))
-NEW(_ZnamSt11align_val_tRKSt9nothrow_t, allocate_aligned(size, second))
-
-DELETE(_ZdlPv)
-DELETE(_ZdaPv)
-DELETE(_ZdlPvm)
-DELETE(_ZdaPvm)
-DELETE(_ZdlPvRKSt9nothrow_t)
-DELETE(_ZdaPvRKSt9nothrow_t)
-DELETE(_ZdlPvSt11align_val_t)
-DELETE(_ZdaPvSt11align_val_t)
-DELETE(_ZdlPvmSt11align_val_t)
-DELETE(_ZdaPvmSt11align_val_t)
-DELETE(_ZdlPvSt11align_val_tRKSt9nothrow_t)
-DELETE(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+EACH_NEW(NEW)
+EACH_DELETE(DELETE)

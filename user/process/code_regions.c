@@ -49,7 +49,7 @@ bool code_regions_next(struct code_regions *regions, struct region *region)
     struct query query = {sizeof(query), QUERY_EXECUTABLE | QUERY_OR_NEXT,
                           .address = regions->next};
     if (ioctl(regions->maps, QUERY, &query) < 0) {
-        if (errno == ENOTTY)
+        if (errno != ENOENT && errno != ESRCH && !regions->next)
             regions->cursor = regions->text = procfs_read(regions->id, "maps");
         return next_in_text(regions, region);
     }

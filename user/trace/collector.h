@@ -67,10 +67,10 @@ struct collector {
     /* All optional. */
     /*
      * Handles a record that touches nothing but its own process, or else does nothing and returns
-     * false. Other processes' records are handled meanwhile, and must not look at what this
-     * changes.
+     * false. Other processes' records are handled meanwhile, unless they look at others.
      */
     bool (*record_alone)(void *state, const struct record *record, int64_t time_ns);
+    bool (*looks_at_others)(const struct record *record);
     /* The process can be read: it has new objects, or is about to end, or some time has passed. */
     void (*inspect)(void *state, bool last);
     /* Once, after the last record: at a held exit, or at the trace's end. It must be quick. */

@@ -325,9 +325,12 @@ bool tree_record_alone(struct tree *tree, unsigned ring, const struct record *re
 
 bool tree_record_is_routine(const struct tree *tree, unsigned ring, const struct record *record)
 {
-    return find_on_ring(tree, ring, record) &&
-           (record->family != FAMILY_ENGINE || record->type == RECORD_RESIDENT ||
-            record->type == RECORD_STACK_REST);
+    const struct collector *collector = tree->engine->collectors[record->family];
+    if (!find_on_ring(tree, ring, record))
+        return false;
+    if (!collector)
+        return record->type == RECORD_RESIDENT || record->type == RECORD_STACK_REST;
+    return !collector->looks_at_others || !collector->looks_at_others(record);
 }
 
 static void take_last_look(struct tree *tree, struct target *target)

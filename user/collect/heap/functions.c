@@ -68,24 +68,26 @@ static void find_named(struct object *object, const GArray *named, GArray *calls
     }
 }
 
+static bool plan_for_gate(struct plan *plan, struct probe_group *group, const char *name,
+                          enum heap_record_type type)
+{
+    struct symbol function;
+    if (!object_find_symbol(plan->object, name, &function))
+        return false;
+    struct probe_needs needs = {.arguments = 4};
+    group_add_probe(group, placement_choose(plan->object, &function, needs).address, type);
+    return true;
+}
+
+/* Whether the object is the gate. */
 static bool plan_gate(struct plan *plan)
 {
-    static const struct {
-        const char *name;
-        enum heap_record_type type;
-    } signals[] = {{"memtrace_gate_released", HEAP_FREE},
-                   {"memtrace_gate_resizing", HEAP_RESIZING},
-                   {"memtrace_gate_allocated", HEAP_ALLOCATION}};
     struct probe_group *group = plan_add_group(plan, "heap_gate", WHEN_GATED);
-    struct symbol function;
-    for (size_t i = 0;
-         i < G_N_ELEMENTS(signals) && object_find_symbol(plan->object, signals[i].name, &function);
-         i++)
-        group_add_probe(
-            group,
-            placement_choose(plan->object, &function, (struct probe_needs){.arguments = 4}).address,
-            signals[i].type);
-    return group->probes->len;
+    plan_for_gate(plan, group, "dlopen", HEAP_DLOPEN);
+    plan_for_gate(plan, group, "dlmopen", HEAP_BYPASS);
+    return plan_for_gate(plan, group, "memtrace_gate_released", HEAP_FREE) &&
+           plan_for_gate(plan, group, "memtrace_gate_resizing", HEAP_RESIZING) &&
+           plan_for_gate(plan, group, "memtrace_gate_allocated", HEAP_ALLOCATION);
 }
 
 static void plan_allocator(struct plan *plan, const struct settings *settings,
@@ -133,15 +135,16 @@ static void plan_mappers(struct plan *plan, struct heap_functions *functions)
     for (size_t i = 0; i < G_N_ELEMENTS(mappers); i++)
         if (find_into(plan, mappers[i].name, functions->mappers, &function))
             probe_syscalls(plan, direct, &function, mappers[i].type);
+    functions->wraps_mmap = functions->mappers->len && !direct->probes->len;
     if (direct->probes->len && object_find_symbol(plan->object, "brk", &function))
         probe_syscalls(plan, plan_add_group(plan, "heap_mapped", WHEN_UNGATED), &function,
                        HEAP_BRK);
     if (!direct->probes->len || !object_find_symbol(plan->object, "syscall", &function))
         return;
-    probe_syscalls(plan, plan_add_group(plan, "heap_mapped", WHEN_MMAP_IS_REWRITTEN), &function,
+    probe_syscalls(plan, plan_add_group(plan, "heap_mapped", WHEN_MMAP_IS_REPLACED), &function,
                    HEAP_ANY_SYSCALL);
     struct probe_needs needs = {.arguments = 1};
-    group_add_probe(plan_add_group(plan, "heap_syscall", WHEN_MMAP_IS_REWRITTEN),
+    group_add_probe(plan_add_group(plan, "heap_syscall", WHEN_MMAP_IS_REPLACED),
                     placement_choose(plan->object, &function, needs).address, 0);
 }
 

@@ -6,7 +6,7 @@
 /* The conditions of its groups of probes. None holds once the heap's trace is closed. */
 enum {
     WHILE_OPEN = 1,
-    WHEN_MMAP_IS_REWRITTEN,
+    WHEN_MMAP_IS_REPLACED,
     WHEN_GATED,
     WHEN_UNGATED,
     WHEN_NEW_IS_PROBED,
@@ -17,6 +17,7 @@ struct heap_functions {
     bool has_malloc;
     bool has_allocator; /* under any name */
     bool probes_new;
+    bool wraps_mmap; /* its own mmap makes no system call itself, as tcmalloc's */
     bool is_gate;
     bool is_glibc;
     bool is_allocator_library; /* all its mappings are an allocator's */

@@ -105,6 +105,8 @@ static void handle_record(void *state, const struct record *record, int64_t time
     struct heap *heap = state;
     if (record->type == HEAP_COST)
         heap->budget.cost_ns += (int64_t)((const struct heap_cost *)record)->ns;
+    else if (record->type == HEAP_BYPASS)
+        heap->survey.loads_round_gate = true;
     else if (is_open(heap))
         calls_record(&heap->calls, record, time_ns);
 }
@@ -175,7 +177,7 @@ static bool wants(void *state, int condition)
     const struct heap *heap = state;
     const bool holds[] = {
         [WHILE_OPEN] = true,
-        [WHEN_MMAP_IS_REWRITTEN] = heap->survey.mmap_is_rewritten,
+        [WHEN_MMAP_IS_REPLACED] = heap->survey.mmap_is_rewritten || heap->survey.mmap_is_wrapped,
         [WHEN_GATED] = heap->survey.gated,
         [WHEN_UNGATED] = !heap->survey.gated,
         [WHEN_NEW_IS_PROBED] = !heap->survey.gated && heap->survey.probes_new,

@@ -161,7 +161,7 @@ static bool copy_regions(struct capture *capture, const char *maps, GError **err
     g_autofree char *text = g_strdup(maps);
     struct region region;
     for (char *cursor = text; mappings_next_region(&cursor, &region);) {
-        if (!region.readable || (region.executable && !region.writable))
+        if (!region.readable || (region.executable && !region.writable && region.inode))
             continue;
         for (uint64_t at = region.start;
              (at = skip_untouched(capture, at, region.end)) < region.end;

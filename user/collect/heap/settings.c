@@ -44,7 +44,7 @@ static bool set_sample(void *run, const char *value, GError **error)
 static bool check_overhead(const struct settings *settings, GError **error)
 {
     return !settings->exact || !settings->overhead_percent ||
-           fail(error, "--exact and --max-overhead contradict each other: give one of them");
+           fail(error, "--exact, which --trace implies, and --max-overhead contradict each other");
 }
 
 static bool set_max_overhead(void *run, const char *value, GError **error)

@@ -43,10 +43,27 @@ static bool is_part_of_allocator(const struct sites *sites, const struct frame *
            (functions->is_gate || functions_contain(functions->operators, frame->address));
 }
 
+#define MOST_MAPPER_FRAMES 4
+
+/* The function that made the system call, and any mmap() around it, such as tcmalloc's. */
+static uint32_t count_mapper_frames(const struct sites *sites, const struct path *path)
+{
+    uint32_t count = MIN(path->depth, 1);
+    for (uint32_t i = 1; i < MIN(path->depth, MOST_MAPPER_FRAMES); i++) {
+        const struct frame *frame = path->frames[i];
+        const struct heap_functions *functions =
+            g_hash_table_lookup(sites->functions, frame->object);
+        if (functions && functions_contain(functions->mappers, frame->address))
+            count = i + 1;
+    }
+    return count;
+}
+
 /* NO_SITE if the mapping is the program's own. */
 static uint32_t find_other_owner(const struct sites *sites, const struct path *path)
 {
-    for (uint32_t i = 0; i < path->depth; i++) {
+    uint32_t skipped = count_mapper_frames(sites, path);
+    for (uint32_t i = skipped > 1 ? skipped : 0; i < path->depth; i++) {
         const struct frame *frame = path->frames[i];
         const struct heap_functions *functions =
             g_hash_table_lookup(sites->functions, frame->object);
@@ -64,7 +81,7 @@ static uint32_t find_other_owner(const struct sites *sites, const struct path *p
 static const struct path *trim(const struct sites *sites, enum site_kind kind,
                                const struct path *path)
 {
-    uint32_t first = kind == SITE_MMAP && path->depth; /* the function that made the system call */
+    uint32_t first = kind == SITE_MMAP ? count_mapper_frames(sites, path) : 0;
     while (first + 1 < path->depth && is_part_of_allocator(sites, path->frames[first]))
         first++;
     return first ? paths_path(sites->paths, path->frames + first, path->depth - first,

@@ -16,6 +16,7 @@ static void survey_object(struct survey *survey, struct process *process,
                           const struct mapping *mapping, const struct heap_functions *functions)
 {
     survey->has_allocator |= functions->has_allocator;
+    survey->mmap_is_wrapped |= functions->wraps_mmap;
     survey->probes_new |= functions->probes_new;
     for (unsigned i = 0; i < functions->mappers->len && !survey->mmap_is_rewritten; i++)
         survey->mmap_is_rewritten = !memory_has_original_code(
@@ -32,7 +33,7 @@ static void survey_object(struct survey *survey, struct process *process,
 void survey_update(struct survey *survey, struct process *process, GHashTable *functions,
                    const struct settings *settings)
 {
-    bool has_gate = false, bypassed = false;
+    bool has_gate = false, bypassed = survey->loads_round_gate;
     for (unsigned i = 0; i < process->mappings.all->len; i++) {
         const struct mapping *mapping = &g_array_index(process->mappings.all, struct mapping, i);
         const struct heap_functions *known = g_hash_table_lookup(functions, mapping->object);

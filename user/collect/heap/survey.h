@@ -7,9 +7,11 @@ struct survey {
     bool has_allocator;
     bool probes_new;
     bool mmap_is_rewritten;
-    bool gated;        /* every allocation passes the gate, so no allocator needs a probe */
-    bool traps_anyway; /* it is sampled, but not by the gate */
-    GHashTable *named; /* the user's functions that it has */
+    bool mmap_is_wrapped;
+    bool loads_round_gate; /* with RTLD_DEEPBIND or dlmopen() */
+    bool gated;            /* every allocation passes the gate, so no allocator needs a probe */
+    bool traps_anyway;     /* it is sampled, but not by the gate */
+    GHashTable *named;     /* the user's functions that it has */
 };
 
 void survey_init(struct survey *survey);

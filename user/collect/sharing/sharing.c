@@ -58,6 +58,12 @@ static bool start(void *state, struct broker *broker, GError **error)
     return true;
 }
 
+/* In shared memory, a hit is weighed against the blocks of the process that asked for the watch. */
+static bool looks_at_others(const struct record *record)
+{
+    return record->type == SHARING_HIT;
+}
+
 static const char *unused_program(void *state)
 {
     return ((struct sharing_run *)state)->settings.source == SOURCE_PMU ? "sharing_timer"
@@ -169,6 +175,7 @@ const struct collector sharing_collector = {
     .destroy = destroy,
     .options = sharing_options,
     .unused_program = unused_program,
+    .looks_at_others = looks_at_others,
     .start = start,
     .sampler = sampler,
     .begin = begin,
