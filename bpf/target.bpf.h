@@ -121,11 +121,16 @@ static __always_inline void count_loss(const struct target *target)
     __sync_fetch_and_add(&target->slot->losses, 1);
 }
 
+/* The kernel makes it without waiting for a lock, which another CPU may hold for a moment. */
+#define STORAGE_ATTEMPTS 8
+
 /* The current thread's value in a task storage map. Failing to get one loses a record. */
 static __always_inline void *thread_storage(const struct target *target, void *map)
 {
-    void *value =
-        bpf_task_storage_get(map, bpf_get_current_task_btf(), NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    void *value = NULL;
+    for (int attempt = 0; !value && attempt < STORAGE_ATTEMPTS; attempt++)
+        value = bpf_task_storage_get(map, bpf_get_current_task_btf(), NULL,
+                                     BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!value)
         count_loss(target);
     return value;

@@ -1,6 +1,7 @@
 """memtrace shares a process with another memtrace, or with a debugger."""
 
 import signal
+import time
 
 import pytest
 
@@ -105,3 +106,37 @@ def test_gdb_under_memtrace_runs_its_program(tracer):
 def test_strace_under_memtrace_runs_its_program(tracer):
     memtrace = tracer.launch("strace", "-f", "-e", "trace=write", ENDURANCE, "one_of_each").finish()
     assert memtrace.stdout == "intact\n" and 'write(1, "intact' in memtrace.stderr
+
+
+@pytest.mark.parametrize("first_to_leave", ["memtrace", "gdb"])
+@pytest.mark.parametrize("first_to_come", ["memtrace", "gdb"])
+def test_neither_leaves_a_breakpoint_in_the_loader_that_both_watch(tracer, first_to_come,
+                                                                   first_to_leave):
+    target = tracer.spawn(ENDURANCE, "everything").await_ready()
+
+    def start_gdb():
+        debugger = tracer.spawn(*gdb("handle SIGUSR1 nostop noprint", "set print thread-events off",
+                                     "set print inferior-events off", "echo attached\\n",
+                                     "continue", "detach"), "-p", target.pid)
+        read_until(debugger, "attached")
+        return debugger
+
+    def end_gdb():
+        time.sleep(0.3)
+        debugger.signal(signal.SIGINT)
+        assert "SIGTRAP" not in debugger.finish().stdout
+
+    def end_memtrace():
+        time.sleep(0.3)
+        broker = children_of(memtrace.pid)["memtrace-broker"]
+        tracer.interrupt(memtrace)
+        wait_until(lambda: has_ended(broker))
+
+    if first_to_come == "gdb":
+        debugger, memtrace = start_gdb(), tracer.attach(target.pid)
+    else:
+        memtrace, debugger = tracer.attach(target.pid), start_gdb()
+    for end in [end_gdb, end_memtrace] if first_to_leave == "gdb" else [end_memtrace, end_gdb]:
+        end()
+    assert not breakpoints_in(target.pid)
+    assert target.finish().stdout == "intact\n"

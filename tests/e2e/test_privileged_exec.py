@@ -95,7 +95,6 @@ def test_so_it_is_under_sudo(site, way):
     assert_ends_at_the_exec(site.tracer.profile())
 
 
-@pytest.mark.kernels
 @pytest.mark.parametrize("kind, way", [("setuid", "by_syscall"), ("unreadable", "by_execve")])
 def test_a_held_process_whose_exec_was_not_foreseen_runs_on_untraced(site, kind, way):
     memtrace = site.launch(ALICE, site.program("identity"), way, privileged_copy(site, kind))
@@ -105,9 +104,9 @@ def test_a_held_process_whose_exec_was_not_foreseen_runs_on_untraced(site, kind,
     assert_ends_at_the_exec(site.profile(ALICE))
 
 
-@pytest.mark.kernels
 @pytest.mark.needs_attach
-@pytest.mark.parametrize("gain", GAINS)
+@pytest.mark.parametrize("gain", ["setuid", "setgid",
+                                  pytest.param("capability", marks=pytest.mark.kernels)])
 def test_no_privileged_program_runs_with_a_users_probes_in_it(site, gain):
     target = site.spawn(ALICE, site.program("identity"), "by_syscall",
                         privileged_copy(site, gain), env={"MEET_TEST": 1}).await_ready()

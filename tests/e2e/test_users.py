@@ -33,7 +33,6 @@ def answers(site, user, *arguments):
     return site.spawn(user, client, *arguments).finish().stdout.splitlines()
 
 
-@pytest.mark.kernels
 @pytest.mark.usefixtures("each_attach_method")
 def test_a_member_of_the_group_traces_with_a_memtrace_of_their_own(site):
     site.launch(ALICE, site.program("heap"), "peak").finish()
@@ -149,6 +148,13 @@ def test_two_capabilities_are_enough_with_uprobe_multi(site):
     else:
         memtrace.finish()
         assert site.profile(ALICE).process.totals() == (4, 60000, 59999)
+
+
+def test_a_service_with_ambient_capabilities_needs_no_group(site):
+    capabilities = "+bpf,+perfmon,+sys_admin"
+    site.launch(OUTSIDER, site.program("heap"), "peak",
+                session=[f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]).finish()
+    assert site.profile(OUTSIDER).process.totals() == (4, 60000, 59999)
 
 
 def test_a_user_outside_the_group_is_told_to_join_it(site):
