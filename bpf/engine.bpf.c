@@ -146,7 +146,7 @@ int BPF_PROG(engine_resident, struct mm_struct *mm)
 
 #define RT_CONSISTENT 0
 
-/* On the function that the loader calls for debuggers, before and after it changes anything. */
+/* Where the loader calls its hook for debuggers, before and after it changes anything. */
 SEC("uprobe.s")
 int engine_libraries(struct pt_regs *regs)
 {

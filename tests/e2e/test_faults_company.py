@@ -1,5 +1,6 @@
 """memtrace shares a process with another memtrace, or with a debugger."""
 
+import shutil
 import signal
 import time
 
@@ -7,7 +8,7 @@ import pytest
 
 from support.host import breakpoints_in, children_of, has_ended, wait_until
 from support.profile import Profile
-from support.tree import MEMTRACE, program
+from support.tree import MEMTRACE, TOP, program
 
 ENDURANCE = program("endurance")
 SERVICE = program("service")
@@ -101,6 +102,22 @@ def test_gdb_under_memtrace_runs_its_program(tracer):
     profile = tracer.profile()
     assert profile.running("endurance")[0].by_function("allocations")["in_thread"] == 100
     assert any("debugger" in note for note in profile.run["notes"])
+
+
+@pytest.mark.parametrize("place", ["under memtrace", "beside it"])
+def test_gdb_sees_libraries_being_loaded(tracer, place):
+    # With a loader of their own, nothing else on this host has a part in the result.
+    loader = shutil.copy("/lib64/ld-linux-x86-64.so.2", tracer.directory)
+    tracer.spawn("gcc", "-D_GNU_SOURCE", f"-Wl,--dynamic-linker={loader}", "-o", "family",
+                 TOP / "tests/programs/family.c").finish()
+    command = [*gdb("set breakpoint pending on", "break run", "run", "continue"), "--args",
+               "./family", "load", program("libplugin.so")]
+    if place == "beside it":
+        tracer.launch("./family", "child", env={"MEET_TEST": 1}).await_ready()
+        debugger = tracer.spawn(*command).finish()
+    else:
+        debugger = tracer.launch(*command, options=["--collect", "mpi"]).finish()
+    assert "Breakpoint 1, run" in debugger.stdout and "exited normally" in debugger.stdout
 
 
 def test_strace_under_memtrace_runs_its_program(tracer):

@@ -1,5 +1,7 @@
 #include "trace/engine.h"
 
+#include "binary/callers.h"
+
 #include <link.h>
 #include <unistd.h>
 
@@ -41,17 +43,32 @@ static void probe_ptrace(struct plan *plan)
                         function.address, 0);
 }
 
+/*
+ * Debuggers break in the loader's hook, so the probes go on its callers. The kernel takes every
+ * trap at a probed place for its own, in any process: no gdb on the host would see a library load.
+ */
+static void probe_loader(struct plan *plan)
+{
+    struct symbol hook, debug;
+    if (!object_find_symbol(plan->object, "_dl_debug_state", &hook))
+        return;
+    struct probe_group *group = plan_add_group(plan, "engine_libraries", 0);
+    g_autoptr(GArray) callers = callers_find(plan->object, &hook);
+    for (unsigned i = 0; i < callers->len; i++)
+        group_add_probe(group, g_array_index(callers, uint64_t, i), 0);
+    if (!callers->len)
+        probe_function(plan, group, "_dl_debug_state");
+    if (object_find_symbol(plan->object, "_r_debug", &debug))
+        plan->loader_state = debug.address + offsetof(struct r_debug, r_state);
+}
+
 static void plan_own_probes(const struct engine *engine, struct plan *plan)
 {
     /* Root's holds and probes keep no program from its privilege. */
     if (geteuid() != 0)
         probe_execs(plan);
     probe_ptrace(plan);
-    probe_function(plan, plan_add_group(plan, "engine_libraries", 0), "_dl_debug_state");
-    struct symbol symbol;
-    if (object_find_symbol(plan->object, "_dl_debug_state", &symbol) &&
-        object_find_symbol(plan->object, "_r_debug", &symbol))
-        plan->loader_state = symbol.address + offsetof(struct r_debug, r_state);
+    probe_loader(plan);
 
     struct probe_group *unwinding = plan_add_group(plan, "engine_unwinding", 0);
     probe_function(plan, unwinding, "_Unwind_RaiseException");
@@ -61,6 +78,7 @@ static void plan_own_probes(const struct engine *engine, struct plan *plan)
     if (engine->exit_pause_ns)
         probe_function(plan, plan_add_group(plan, "engine_ending", 0), "_exit");
 
+    struct symbol symbol;
     plan->is_mpi_library = object_find_symbol(plan->object, "PMPI_Init", &symbol);
 }
 
