@@ -16,8 +16,9 @@ TIMER = "memtrace-snapshot.timer"
 
 
 def output(*command, **options):
-    # The make that runs the tests must not pass its own settings on.
-    environment = {name: os.environ[name] for name in ("PATH", "HOME")}
+    # The make that runs the tests must not pass its settings on. git trusts SUDO_UID's files.
+    environment = {name: os.environ[name] for name in ("PATH", "HOME", "SUDO_UID")
+                   if name in os.environ}
     run = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
                          env=environment, **options)
     assert run.returncode == 0, run.stdout[-5000:]
@@ -74,7 +75,7 @@ def test_the_package_starts_nothing_keeps_settings_and_goes_without_trace(system
 
 def test_an_installation_from_a_fresh_clone_runs_the_main_job(system):
     clone = system.directory / "clone"
-    output("git", "-c", "safe.directory=*", "clone", "--quiet", TOP, clone)
+    output("git", "clone", "--quiet", TOP, clone)
     system.run("make", "-C", clone, f"-j{os.cpu_count()}", "install", "install-broker",
                env={"PATH": os.environ["PATH"]})
     assert output("git", "-C", clone, "status", "--short") == ""
