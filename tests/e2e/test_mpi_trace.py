@@ -124,6 +124,11 @@ def test_frequent_polls_are_estimated_while_sends_stay_exact(tracer, library):
     assert "is an estimate" in report(tracer.output)
 
 
+def test_a_gap_between_probed_polls_is_not_taken_for_one_long_poll(tracer):
+    [rank] = trace_ranks(tracer, EPISODES, "only_polls")
+    assert rank.routines("time_ns")["MPI_Iprobe"] < 2 * rank["mpi"]["elapsed_ns"]
+
+
 def test_exact_probes_every_poll(tracer):
     [rank] = trace_ranks(tracer, EPISODES, "polls", 100_000, options=["--exact"])
     assert (rank.routines("calls")["MPI_Iprobe"], rank["mpi"]["estimated"]) == (100_000, False)

@@ -127,6 +127,15 @@ static void polls(void)
     MPI_Finalize();
 }
 
+static void only_polls(void)
+{
+    int flag;
+    start();
+    for (double end = MPI_Wtime() + 2; MPI_Wtime() < end;)
+        MPI_Iprobe(0, 1, WORLD, &flag, MPI_STATUS_IGNORE);
+    MPI_Finalize();
+}
+
 FRAME void send_to_no_such_rank(void)
 {
     MPI_Send(out, 1, MPI_INT, 99, 0, WORLD); /* line: bad rank */
@@ -237,5 +246,5 @@ static void one_aborts(void)
 
 SCENARIOS(SCENARIO(missing_file), SCENARIO(fails_with_parent), SCENARIO(one_aborts),
           SCENARIO(regions), SCENARIO(slow_stages), SCENARIO(late), SCENARIO(late_in_turn),
-          SCENARIO(polls), SCENARIO(fatal_error), SCENARIO(survived_errors), SCENARIO(aborts),
-          SCENARIO(crashes), SCENARIO(hangs))
+          SCENARIO(polls), SCENARIO(only_polls), SCENARIO(fatal_error), SCENARIO(survived_errors),
+          SCENARIO(aborts), SCENARIO(crashes), SCENARIO(hangs))

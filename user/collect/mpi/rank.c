@@ -106,7 +106,8 @@ static void finish(struct rank *rank, struct call *call)
         g_array_set_size(call->parts, 0);
     }
     struct throttle *throttle = call_tally_throttle(&rank->tally, call->routine);
-    if (throttle && call->event.end_ns != PROFILE_UNKNOWN)
+    if (throttle && call->event.end_ns != PROFILE_UNKNOWN &&
+        !throttle_spans_gap(throttle, call->event.start_ns, call->event.end_ns))
         count_poll(rank, call, throttle);
     else if (throttle && throttle->has_been_off)
         call->is_counted = false; /* its two probes do not come and go at the same moment */

@@ -54,7 +54,14 @@ bool throttle_count(struct throttle *throttle, struct call_sites *sites, struct 
 bool throttle_update(struct throttle *throttle, struct call_sites *sites, int64_t time_ns)
 {
     int64_t gap_ns = sites->catalog->is_slow_to_remove ? SLOW_GAP_NS : GAP_NS;
-    if (throttle->is_off && time_ns - throttle->last_ns > gap_ns)
+    if (throttle->is_off && time_ns - throttle->last_ns > gap_ns) {
         begin_burst(throttle, sites, time_ns);
+        throttle->resumed_ns = time_ns;
+    }
     return !throttle->is_off;
+}
+
+bool throttle_spans_gap(const struct throttle *throttle, int64_t start_ns, int64_t end_ns)
+{
+    return start_ns < throttle->resumed_ns && end_ns >= throttle->resumed_ns;
 }

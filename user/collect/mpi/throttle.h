@@ -14,8 +14,15 @@ struct throttle {
     int64_t polls; /* in the present burst */
     int64_t start_ns;
     int64_t last_ns;
-    int64_t gap_ns; /* before it */
+    int64_t gap_ns;     /* before it */
+    int64_t resumed_ns; /* when the last gap ended */
 };
+
+/*
+ * A poll's two probes do not come and go at the same moment. So the last entry before a gap can
+ * pass for that of the first return after it.
+ */
+bool throttle_spans_gap(const struct throttle *throttle, int64_t start_ns, int64_t end_ns);
 
 /* Counts a poll that has returned. True if the probes should go now. */
 bool throttle_count(struct throttle *throttle, struct call_sites *sites, struct call_site *site,
