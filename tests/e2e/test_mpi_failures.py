@@ -153,3 +153,4 @@ def test_a_signal_to_a_hung_job_shows_who_waits_for_whom(tracer, library, number
     incident = check_hang(tracer)
     assert (incident["peer"], incident["tag"]) == (1, 0)
     assert "rank 0 with rank 1, tag 0" in memtrace.stderr
+    assert "in calls that had not returned" in " ".join(memtrace.stderr.split())

@@ -61,6 +61,19 @@ static void put_imbalance(struct page *page, const struct balance *balance)
     page_end_line(page);
 }
 
+/* Of the calls that were under way at the end, which no routine's time has. */
+static int64_t unfinished_time(const struct profile_process *process)
+{
+    int64_t time_ns = 0;
+    for (size_t i = 0; process->mpi && i < process->mpi->incidents->len; i++) {
+        const struct profile_incident *incident =
+            &g_array_index(process->mpi->incidents, struct profile_incident, i);
+        if (incident->kind == INCIDENT_UNFINISHED && incident->start_ns >= 0)
+            accumulate(&time_ns, saturating_subtract(process->end_ns, incident->start_ns));
+    }
+    return time_ns;
+}
+
 void text_mpi_finding(const struct text *text)
 {
     const GPtrArray *processes = text->job->principal;
@@ -70,10 +83,12 @@ void text_mpi_finding(const struct text *text)
         return;
     int64_t mpi_ns = 0;
     int64_t all_ns = 0;
+    int64_t unfinished_ns = 0;
     for (size_t i = 0; i < processes->len; i++) {
         const struct profile_process *process = processes->pdata[i];
         accumulate(&mpi_ns, routines_total(process->mpi).time_ns);
         accumulate(&all_ns, routines_elapsed(process));
+        accumulate(&unfinished_ns, unfinished_time(process));
     }
     struct page *page = text->page;
     struct balance balance = balance_of(text->job);
@@ -86,8 +101,13 @@ void text_mpi_finding(const struct text *text)
         page_flow(page, 0, STYLE_PLAIN, ", then %s in %s",
                   units_percent(top[1].time_ns, all_ns).text, top[1].name);
     page_flow(page, 0, STYLE_PLAIN, ".");
+    bool lacks_much = unfinished_ns > all_ns / 20;
+    if (lacks_much)
+        page_flow(page, 0, STYLE_PLAIN, " That leaves out %s in calls that had not returned.",
+                  units_duration(unfinished_ns).text);
     page_end_line(page);
-    put_imbalance(page, &balance);
+    if (!lacks_much)
+        put_imbalance(page, &balance);
 }
 
 static struct grid *open_grid(struct page *page, const char *const *headings, size_t left)
