@@ -142,6 +142,17 @@ static void a_busy_access_finds_room_after_many_slight_ones(G_GNUC_UNUSED void *
     assert_int_equal(findings_main_access(findings, line)->samples, 50);
 }
 
+static void a_line_of_two_objects_goes_to_the_one_that_ranks_higher(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(Findings) findings = findings_new();
+    struct touch partner = touch_of(3, 1, 32);
+    for (int i = 0; i < 10; i++)
+        meet(findings, &owners[0], 1, touch_of(1, 0, 0), partner, 1);
+    for (int i = 0; i < 9; i++)
+        meet(findings, &owners[1], 1, touch_of(2, 0, 8), partner, 2);
+    assert_ptr_equal(findings_main_access(findings, line_in(findings, 1))->place.owner, &owners[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +163,7 @@ int main(void)
         cmocka_unit_test(a_thread_of_another_process_is_listed_as_a_peer),
         cmocka_unit_test(cold_lines_make_room_and_the_totals_stay),
         cmocka_unit_test(a_busy_access_finds_room_after_many_slight_ones),
+        cmocka_unit_test(a_line_of_two_objects_goes_to_the_one_that_ranks_higher),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -97,17 +97,31 @@ static void count_object(struct findings *findings, const struct communication *
     count_pairs(&object->pairs, communication);
 }
 
+/* -1 if nothing was counted for it. */
+static int64_t samples_of_owner(const struct findings *findings, const struct found_access *access)
+{
+    const struct found_object *object = g_hash_table_lookup(findings->objects, access->place.owner);
+    return object ? object->true_samples + object->false_samples : -1;
+}
+
 const struct found_access *findings_main_access(const struct findings *findings,
                                                 const struct found_line *line)
 {
     const struct found_access *most = NULL;
     for (unsigned i = 0; i < line->accesses->len; i++) {
         const struct found_access *access = &g_array_index(line->accesses, struct found_access, i);
-        if (g_hash_table_contains(findings->objects, access->place.owner) &&
-            (!most || access->samples > most->samples))
+        if (samples_of_owner(findings, access) >= 0 && (!most || access->samples > most->samples))
             most = access;
     }
-    return most;
+    /* Between near equals it goes to the object that ranks higher, where a reader looks first. */
+    const struct found_access *main = most;
+    for (unsigned i = 0; most && i < line->accesses->len; i++) {
+        const struct found_access *access = &g_array_index(line->accesses, struct found_access, i);
+        if (access->samples * 2 > most->samples &&
+            samples_of_owner(findings, access) > samples_of_owner(findings, main))
+            main = access;
+    }
+    return main;
 }
 
 static void drop_cold_lines(struct findings *findings)

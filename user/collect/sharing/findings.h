@@ -65,6 +65,6 @@ void findings_note(struct findings *findings, const struct sighting *sighting, s
 /* Puts the struct found_access that were seen most often first. */
 void findings_sort_accesses(GArray *accesses);
 
-/* Of the accesses to a line, the one seen most often whose owner has communication. May be NULL. */
+/* Of the accesses to a line, one of the commonest whose owner has communication. May be NULL. */
 const struct found_access *findings_main_access(const struct findings *findings,
                                                 const struct found_line *line);
