@@ -55,6 +55,11 @@ def test_a_classic_case_ranks_its_object_first_and_gives_its_fix(tracer, scenari
     assert fix in hottest_line(process)["fix"]
 
 
+def test_members_that_every_thread_writes_are_not_to_be_parted(tracer):
+    process = tracer.trace(CLASSICS, "both_ends").process
+    assert hottest_line(process)["fix"].startswith("padding will not help")
+
+
 @pytest.mark.parametrize("scenario", ["sums", "locks", "queue_ends", "variables", "blocks"])
 def test_a_classic_case_is_clean_once_padded(tracer, scenario):
     assert verdict(tracer.trace(program("sharing_padded"), scenario).process) == "none"

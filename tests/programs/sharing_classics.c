@@ -76,6 +76,22 @@ FRAME void queue_ends(void)
     run_team(2, queue_step);
 }
 
+/* No case of false sharing, though samples often meet on different members. */
+FRAME void both_ends_step(int member)
+{
+    (void)member;
+    EACH_TURN(i)
+    {
+        atomic_fetch_add(&queue.head, 1);
+        atomic_fetch_add(&queue.tail, 1);
+    }
+}
+
+FRAME void both_ends(void)
+{
+    run_team(2, both_ends_step);
+}
+
 /* In a section of their own, which they start, so that they are on one line in either order. */
 __attribute__((section(".data.neighbours"))) OWN_LINE atomic_int hits, misses;
 __asm__(".pushsection .data.neighbours, \"aw\"; .balign 64; .popsection");
@@ -120,4 +136,4 @@ FRAME void local_array(void)
 }
 
 SCENARIOS(SCENARIO(local_array), SCENARIO(sums), SCENARIO(locks), SCENARIO(queue_ends),
-          SCENARIO(variables), SCENARIO(blocks))
+          SCENARIO(both_ends), SCENARIO(variables), SCENARIO(blocks))

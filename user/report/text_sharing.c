@@ -24,6 +24,9 @@ static void name_culprit(struct page *page, const struct profile_process *proces
     page_flow(page, 0, STYLE_PLAIN, " The most is in %s", title);
     const struct profile_line *line = object->lines->len ? object->lines->pdata[0] : NULL;
     g_autofree char *fix = line && line->cause != CAUSE_SAME_BYTES ? sharing_fix(line) : NULL;
+    if (line && !fix && kind == SHARING_FALSE)
+        page_flow(page, 0, STYLE_PLAIN,
+                  ", where padding will not help: the threads also use the same bytes");
     page_flow(page, 0, STYLE_PLAIN, "%s%s.", fix ? ": " : "", fix ? fix : "");
 }
 

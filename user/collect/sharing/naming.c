@@ -178,6 +178,20 @@ static void blame_within_place(const struct naming *naming, const struct found_a
         blame_layout(naming, a, b);
 }
 
+/* Whether the thread of `own` also writes the bytes of `other`, a good part as often. */
+static bool writes_both(const struct naming *naming, const struct found_access *own,
+                        const struct found_access *other)
+{
+    int64_t seen = 0;
+    for (unsigned i = 0; i < naming->accesses->len; i++) {
+        const struct found_access *access = access_at_index(naming, i);
+        if (access->touch.tid == own->touch.tid && access->touch.writes &&
+            touches_overlap(&access->touch, &other->touch))
+            seen += access->samples + access->hits;
+    }
+    return seen * 8 > other->samples + other->hits;
+}
+
 static void find_cause(const struct naming *naming)
 {
     struct profile_line *line = naming->line;
@@ -195,6 +209,12 @@ static void find_cause(const struct naming *naming)
         return;
     } else if (one.start == other.start) {
         blame_within_place(naming, rivals);
+        /* To part members that both threads write would only make two contended lines of one. */
+        if (line->cause == CAUSE_MEMBERS && writes_both(naming, rivals[0], rivals[1]) &&
+            writes_both(naming, rivals[1], rivals[0])) {
+            line->cause = CAUSE_SAME_BYTES;
+            line->first = name_of(naming, rivals[0]);
+        }
     } else if (one.owner->kind == SHARED_HEAP || other.owner->kind == SHARED_HEAP) {
         line->cause = CAUSE_BLOCKS;
         line->type_bytes = (int64_t)naming->main.size;
