@@ -117,6 +117,13 @@ def test_wait_states_are_found_after_an_attach(tracer):
 
 
 @each_library
+def test_wait_states_from_a_filtered_trace_say_that_they_are_partial(tracer, library):
+    trace_ranks(tracer, *job(library, 2, "episodes", "polls", 1),
+                options=["--trace-routines", "Recv"])
+    assert "only the calls that the trace kept" in report(tracer.output)
+
+
+@each_library
 def test_frequent_polls_are_estimated_while_sends_stay_exact(tracer, library):
     [rank] = trace_ranks(tracer, *job(library, 1, "episodes", "polls", 2_000_000))
     assert [name for name, is_so in rank.routines("estimated").items() if is_so] == ["MPI_Iprobe"]

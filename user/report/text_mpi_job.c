@@ -147,8 +147,22 @@ static void write_clocks(struct page *page, const struct timeline *timeline)
     }
 }
 
+static bool lacks_calls(const struct timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->ranks->len; i++) {
+        const struct timeline_rank *rank = timeline->ranks->pdata[i];
+        const struct profile_trace *trace = rank->process->mpi->trace;
+        if (trace->filtered || trace->dropped_events)
+            return true;
+    }
+    return false;
+}
+
 static void write_gaps(struct page *page, const struct timeline *timeline, bool inferred)
 {
+    if (lacks_calls(timeline))
+        page_flow(page, 2, STYLE_FAINT, "This covers only the calls that the trace kept.");
+    page_end_line(page);
     if (timeline->unpaired_sends || timeline->unpaired_receives)
         page_flow(page, 2, STYLE_FAINT, "The trace lacks the other end of %s and %s.",
                   words_count(page, timeline->unpaired_sends, "send"),
