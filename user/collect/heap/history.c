@@ -127,14 +127,15 @@ struct course {
 static struct course find_course(const struct track *track, unsigned shift, int intervals)
 {
     struct course course = {0};
-    const struct mark *mark = track->marks, *end = mark + track->count;
+    size_t next = 0;
     int64_t level = 0, before = 0, first_floor = 0;
     for (int i = 0; i < intervals; i++) {
         int64_t floor = level;
-        if (mark < end && mark->time_ns >> shift == i) {
+        if (next < track->count && track->marks[next].time_ns >> shift == i) {
+            const struct mark *mark = &track->marks[next++];
             course.releases += mark->last < mark->highest || mark->lowest < level;
             floor = mark->lowest;
-            level = mark++->last;
+            level = mark->last;
         }
         if (floor > before) {
             if (course.rises++) {
