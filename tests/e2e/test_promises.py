@@ -115,7 +115,7 @@ def test_bystanders_have_no_breakpoints(tracer):
     memtrace = tracer.launch(SERVICE, "requests").await_ready()
     later = tracer.spawn(SERVICE, "requests").await_ready()
     assert breakpoints_in(children_of(memtrace.pid)["service"])
-    assert breakpoints_in(earlier.pid) == breakpoints_in(later.pid) == []
+    assert breakpoints_in(earlier.pid) == breakpoints_in(later.pid) == {}
 
 
 def test_lost_records_are_reported_and_make_no_leaks(tracer):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.host import breakpoints_in, children_of
+from support.host import children_of, files_with_breakpoints
 from support.mpi import job, sends, trace_ranks
 from support.profile import report
 from support.sharing import (CLASSICS, SHARING, top_object, totals, trace_team,  # noqa: F401
@@ -62,8 +62,9 @@ def test_the_size_threshold_limits_names_and_not_totals(tracer, threshold, name)
 def test_alone_it_places_no_probe_and_names_the_heap_by_its_mapping(tracer):
     memtrace = tracer.launch(CLASSICS, "sums", options=["--collect", "sharing"],
                              env={"MEET_TEST": 1}).await_ready()
-    # The one is the loader's, through which memtrace hears of new libraries.
-    assert len(breakpoints_in(children_of(memtrace.pid)["sharing_classic"])) <= 1
+    # Through the loader's, memtrace hears of new libraries.
+    assert files_with_breakpoints(children_of(memtrace.pid)["sharing_classic"]) == {
+        "ld-linux-x86-64.so.2"}
     summary = " ".join(memtrace.finish().stderr.split())
     process = tracer.profile().process
     assert verdict(process) == "false"

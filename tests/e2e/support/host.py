@@ -44,8 +44,8 @@ def children_of(pid):
 
 
 def breakpoints_in(pid):
-    """The addresses at which a process has an int3 that the mapped file lacks."""
-    found = []
+    """The file at each address where a process has an int3 that the mapped file lacks."""
+    found = {}
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             span, permissions, offset, _, inode, *path = line.split(maxsplit=5)
@@ -55,9 +55,13 @@ def breakpoints_in(pid):
             with open(path[0], "rb") as file:
                 original = os.pread(file.fileno(), end - start, int(offset, 16))
             loaded = os.pread(memory.fileno(), len(original), start)
-            found += [start + int3.start() for int3 in re.finditer(b"\xcc", loaded)
-                      if original[int3.start()] != 0xcc]
+            found |= {start + int3.start(): path[0] for int3 in re.finditer(b"\xcc", loaded)
+                      if original[int3.start()] != 0xcc}
     return found
+
+
+def files_with_breakpoints(pid):
+    return {Path(path).name for path in breakpoints_in(pid).values()}
 
 
 def yama_scope():
