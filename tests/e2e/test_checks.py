@@ -29,16 +29,21 @@ def test_a_limit_decides_the_status_of_the_trace_and_of_its_report(tracer, scena
     tracer.spawn(MEMTRACE, "report", *checks, tracer.output).finish(status)
 
 
+def test_a_sampled_heap_too_small_for_any_sample_is_within_its_limit(tracer):
+    tracer.trace("true", options=["--sample", "--fail-on-peak", "1G"])
+
+
 def test_the_commands_own_failure_comes_first(tracer):
     tracer.trace(LEAKS, "crashes", options=["--fail-on-leak"], status=134)
 
 
-@pytest.mark.parametrize("check", [["--fail-on-leak"], ["--fail-on-peak", "1G"]])
+@pytest.mark.parametrize("check", [["--fail-on-leak"], ["--fail-on-peak", "1G"],
+                                   ["--fail-on-peak", "1G", "--sample"]])
 def test_no_verdict_is_not_a_pass(tracer, check):
     stripped = tracer.directory / "stripped"
     subprocess.run(["strip", "-o", stripped, program("leaks-static", "other")], check=True)
     assert "has no" in tracer.launch(stripped, "clean", options=check).finish(25).stderr
-    tracer.trace(LEAKS, "clean", options=[*check, "--collect", "mpi"], status=25)
+    tracer.trace(LEAKS, "clean", options=[*check[:2], "--collect", "mpi"], status=25)
 
 
 def suppressed(tracer, text, status=0):

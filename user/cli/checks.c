@@ -72,8 +72,8 @@ static void judge_peak(const struct checks *checks, const struct profile_process
                        struct finding *finding)
 {
     const struct profile_heap *heap = process->heap;
-    bool only_sampled = heap->sample_bytes && heap->allocations && !process->lost_records &&
-                        heap->closed_ns == PROFILE_UNKNOWN;
+    bool only_sampled =
+        heap->sample_bytes && !process->lost_records && heap->closed_ns == PROFILE_UNKNOWN;
     if (heap->peak_bytes > checks->peak_bytes)
         keep(finding, EXIT_PEAK, process,
              g_strdup_printf("had a heap peak of %s, more than --fail-on-peak allows",

@@ -56,7 +56,7 @@ static const char usage[] =
     "      --best-effort        where tracing cannot start, say why and run the command anyway\n"
     "      --buffer-size SIZE   of each ring buffer (default: 16M; 4M as one MPI rank)\n"
     "      --buffers N          ring buffers, each with a reader (default: one for 8 CPUs)\n"
-    "      --no-holds           never use ptrace, for programs that use it themselves\n"
+    "      --no-holds           no ptrace holds, for programs that use ptrace themselves\n"
     "      --attach-method HOW  multi or perf uprobes (default: the better that works)\n"
     "  -h, --help               show this help\n"
     "      --version            show the version\n";

@@ -250,7 +250,7 @@ static void store(void *state, struct snapshot *snapshot, struct profile_process
     struct profile *profile = snapshot_profile(snapshot);
     struct profile_heap *figures = profile_add_heap(stored);
     figures->min_size_bytes = settings->min_size;
-    figures->sample_bytes = settings->sample_bytes;
+    figures->sample_bytes = heap->survey.has_allocator ? settings->sample_bytes : 0;
     figures->closed_ns = heap->closed_ns;
     ledger_store(ledger, is_open(heap) ? stored->end_ns : heap->closed_ns, figures);
     figures->estimated |= settings->sample_bytes || !heap->survey.has_allocator;
@@ -258,7 +258,7 @@ static void store(void *state, struct snapshot *snapshot, struct profile_process
     habits_store(heap->calls.habits, figures);
     scan_store(&heap->scan, profile, stored);
     survey_store(&heap->survey, settings, profile, stored);
-    if (settings->sample_bytes)
+    if (figures->sample_bytes)
         notes_store_one(profile, stored->notes, "Blocks under %s were sampled and scaled up.",
                         units_bytes(settings->sample_bytes).text);
     if (settings->min_size)
