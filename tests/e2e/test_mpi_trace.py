@@ -50,6 +50,14 @@ def test_the_trace_keeps_only_the_chosen_ranks_and_routines(tracer):
     assert ranks[1].routines("calls")["MPI_Recv"] == 10
 
 
+def test_a_filter_that_chooses_nothing_is_named(tracer):
+    trace_ranks(tracer, EPISODES, "polls", 1,
+                options=["--trace-routines", "Sendrecv,Snd", "--trace-ranks", "0-3,9"])
+    assert tracer.profile().process["notes"] == [
+        "--trace-routines: no probed routine matches 'snd'.",
+        "--trace-ranks: the job has no rank 9."]
+
+
 def test_routines_can_be_left_out_of_the_trace(tracer):
     trace_ranks(tracer, EPISODES, "polls", 1000, options=["--trace-routines", "-Comm_*,-Test"])
     assert events(tracer, 0, "bytes") == [

@@ -101,6 +101,9 @@ void text_mpi_finding(const struct text *text)
         page_flow(page, 0, STYLE_PLAIN, ", then %s in %s",
                   units_percent(top[1].time_ns, all_ns).text, top[1].name);
     page_flow(page, 0, STYLE_PLAIN, ".");
+    if (mpi_ns > all_ns)
+        page_flow(page, 0, STYLE_PLAIN,
+                  " Threads' times are summed, and a call that outlasts a window counts whole.");
     bool lacks_much = unfinished_ns > all_ns / 20;
     if (lacks_much)
         page_flow(page, 0, STYLE_PLAIN, " That leaves out %s in calls that had not returned.",

@@ -4,6 +4,8 @@
 #include "base/units.h"
 #include "collect/mpi/rank.h"
 
+#include <inttypes.h>
+
 /* A call that lasts this long has its stack read, in case the process is killed without a hold. */
 #define LONG_CALL_NS (200 * NS_PER_MS)
 #define USAGE_INTERVAL_NS NS_PER_SECOND
@@ -159,6 +161,26 @@ static void end(void *state)
         handles_close(rank->handles);
 }
 
+static gboolean is_named_by(const void *routine, const void *pattern)
+{
+    return options_pattern_matches(pattern, ((const struct routine *)routine)->name);
+}
+
+/* Neither mistake can be seen before the library is loaded and the job has started. */
+static void note_idle_filters(const struct rank *rank, struct profile *profile,
+                              struct profile_process *stored)
+{
+    const struct mpi_options *options = &rank->catalog->options;
+    for (char **pattern = options->trace_routines; pattern && *pattern; pattern++)
+        if (!g_ptr_array_find_with_equal_func(rank->catalog->routines, *pattern, is_named_by, NULL))
+            notes_store_one(profile, stored->notes,
+                            "--trace-routines: no probed routine matches '%s'.", *pattern);
+    int64_t missing = options_missing_rank(options, rank->world_size);
+    if (missing)
+        notes_store_one(profile, stored->notes, "--trace-ranks: the job has no rank %" PRId64 ".",
+                        missing);
+}
+
 static void store_notes(const struct rank *rank, struct profile *profile,
                         struct profile_process *stored)
 {
@@ -171,6 +193,8 @@ static void store_notes(const struct rank *rank, struct profile *profile,
     if (!rank->abi && stored->mpi->routines->len)
         notes_store_one(profile, stored->notes, "%s",
                         "Its MPI library is of no known family, so sizes and peers are unknown.");
+    if (stored->mpi->routines->len)
+        note_idle_filters(rank, profile, stored);
 }
 
 static void store_trace(const struct rank *rank, GHashTable *sites, struct profile *profile,

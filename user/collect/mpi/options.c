@@ -147,16 +147,29 @@ bool options_trace_rank(const struct mpi_options *options, int64_t rank)
     return options->trace && !ranges;
 }
 
-bool options_trace_routine(const struct mpi_options *options, const char *name)
+bool options_pattern_matches(const char *pattern, const char *name)
 {
     g_autofree char *lower = g_ascii_strdown(name, -1);
+    pattern += *pattern == '-';
+    return g_pattern_match_simple(pattern, lower) ||
+           g_pattern_match_simple(pattern, lower + strlen("mpi_"));
+}
+
+int64_t options_missing_rank(const struct mpi_options *options, int64_t world_size)
+{
+    const GArray *ranges = options->trace_ranks;
+    for (unsigned i = 0; ranges && world_size > 0 && i < ranges->len; i += 2)
+        if (g_array_index(ranges, int64_t, i) >= world_size)
+            return g_array_index(ranges, int64_t, i);
+    return 0;
+}
+
+bool options_trace_routine(const struct mpi_options *options, const char *name)
+{
     char **patterns = options->trace_routines;
     bool is_chosen = !patterns || **patterns == '-';
-    for (char **at = patterns; at && *at; at++) {
-        const char *pattern = *at + (**at == '-');
-        if (g_pattern_match_simple(pattern, lower) ||
-            g_pattern_match_simple(pattern, lower + strlen("mpi_")))
+    for (char **at = patterns; at && *at; at++)
+        if (options_pattern_matches(*at, name))
             is_chosen = **at != '-';
-    }
     return is_chosen;
 }

@@ -28,3 +28,7 @@ extern const struct collector_option mpi_option_list[];
 
 bool options_trace_rank(const struct mpi_options *options, int64_t rank);
 bool options_trace_routine(const struct mpi_options *options, const char *name);
+/* Whether one of `trace_routines` is about the routine, for or against. */
+bool options_pattern_matches(const char *pattern, const char *name);
+/* The start of a range of `trace_ranks` that lies beyond the job, or 0. */
+int64_t options_missing_rank(const struct mpi_options *options, int64_t world_size);
