@@ -103,8 +103,18 @@ static struct debug_file *find_by_link(const struct debug_file *own, const char 
     return NULL;
 }
 
-struct debug_file *debug_file_find_separate(const struct debug_file *own, char *const *dirs)
+static GStrv with_system_dir(char *const *users_dirs)
 {
+    g_autoptr(GStrvBuilder) dirs = g_strv_builder_new();
+    if (users_dirs)
+        g_strv_builder_addv(dirs, (const char **)users_dirs);
+    g_strv_builder_add(dirs, SYSTEM_DEBUG_DIR);
+    return g_strv_builder_end(dirs);
+}
+
+struct debug_file *debug_file_find_separate(const struct debug_file *own, char *const *users_dirs)
+{
+    g_auto(GStrv) dirs = with_system_dir(users_dirs);
     g_autofree char *build_id = elf_file_build_id(own->elf);
     struct debug_file *file = find_by_build_id(build_id, dirs);
     return file ? file : find_by_link(own, build_id, dirs);
@@ -168,8 +178,9 @@ static struct debug_file *find_shared(const struct debug_file *file, char *const
     return open_matching(path, build_id);
 }
 
-Dwarf *debug_file_dwarf(struct debug_file *file, char *const *dirs)
+Dwarf *debug_file_dwarf(struct debug_file *file, char *const *users_dirs)
 {
+    g_auto(GStrv) dirs = with_system_dir(users_dirs);
     file->dwarf = begin_dwarf(file->elf, file->with_locations);
     file->shared = file->dwarf ? find_shared(file, dirs) : NULL;
     if (file->shared) {

@@ -1,6 +1,7 @@
 /*
  * Finds the files that hold an object's debug information, on this host only. libdwfl's search is
- * not used because it goes on to ask debuginfod servers. For this folder only.
+ * not used because it goes on to ask debuginfod servers. The user's folders, which may be
+ * NULL, come before the system's. For this folder only.
  */
 #pragma once
 
@@ -22,9 +23,9 @@ struct debug_file {
  */
 struct debug_file *debug_file_of_object(const struct object *object);
 /* The separate debug file of `own`, by build id or .gnu_debuglink, or NULL. */
-struct debug_file *debug_file_find_separate(const struct debug_file *own, char *const *dirs);
+struct debug_file *debug_file_find_separate(const struct debug_file *own, char *const *users_dirs);
 void debug_file_close(struct debug_file *file);
 
 bool debug_file_has_dwarf(const struct debug_file *file);
 /* Loads what names and lines need, and no more. Call it once; the file owns the result. */
-Dwarf *debug_file_dwarf(struct debug_file *file, char *const *dirs);
+Dwarf *debug_file_dwarf(struct debug_file *file, char *const *users_dirs);

@@ -19,6 +19,7 @@ struct object {
     int fd;
     char *path;
     char *build_id;
+    char *const *debug_dirs;
     Elf *elf;
     GArray *segments;
     GArray *caches; /* struct cached */
@@ -89,6 +90,16 @@ void object_close(struct object *object)
     g_free(object->build_id);
     g_free(object->path);
     g_free(object);
+}
+
+void object_set_debug_dirs(struct object *object, char *const *dirs)
+{
+    object->debug_dirs = dirs;
+}
+
+char *const *object_debug_dirs(const struct object *object)
+{
+    return object->debug_dirs;
 }
 
 int object_fd(const struct object *object)

@@ -12,6 +12,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
 struct object;
 
 struct symbol {
@@ -25,6 +27,9 @@ struct object *object_open(int fd, const char *path, GError **error);
 /* The same for a symbolizer alone. A debug file keeps the headers of segments that it lacks. */
 struct object *object_open_for_names(int fd, const char *path, GError **error);
 void object_close(struct object *object);
+
+/* Where its variables' names are looked for, if not only in the system's folder. Not copied. */
+void object_set_debug_dirs(struct object *object, char *const *dirs);
 
 int object_fd(const struct object *object);
 const char *object_path(const struct object *object);

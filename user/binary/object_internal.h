@@ -5,6 +5,7 @@
 
 #include "binary/object.h"
 
+char *const *object_debug_dirs(const struct object *object);
 Elf *object_elf(const struct object *object);
 /* Its PT_LOAD headers, as Elf64_Phdr. */
 const GArray *object_segments(const struct object *object);

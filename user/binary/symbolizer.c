@@ -78,13 +78,8 @@ static void module_free(void *data)
 
 struct symbolizer *symbolizer_new(const char *const *debug_dirs)
 {
-    g_autoptr(GStrvBuilder) dirs = g_strv_builder_new();
-    for (; debug_dirs && *debug_dirs; debug_dirs++)
-        g_strv_builder_add(dirs, *debug_dirs);
-    g_strv_builder_add(dirs, SYSTEM_DEBUG_DIR);
-
     struct symbolizer *symbolizer = g_new(struct symbolizer, 1);
-    symbolizer->debug_dirs = g_strv_builder_end(dirs);
+    symbolizer->debug_dirs = g_strdupv((char **)debug_dirs);
     symbolizer->modules = g_hash_table_new_full(NULL, NULL, NULL, module_free);
     return symbolizer;
 }

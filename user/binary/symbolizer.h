@@ -7,8 +7,6 @@
 
 #include "binary/object.h"
 
-#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
-
 struct symbolizer;
 
 struct source_location {

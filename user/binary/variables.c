@@ -3,8 +3,8 @@
 #include <dwarf.h>
 
 #include "binary/debug_file.h"
+#include "binary/object_internal.h"
 #include "binary/source.h"
-#include "binary/symbolizer.h"
 
 #define DEEPEST_NESTING 64
 /* For each object. All the units of a large program would take many seconds. */
@@ -47,7 +47,7 @@ void variables_free(struct variables *variables)
 
 static struct module *module_new(const struct object *object)
 {
-    static char *const dirs[] = {SYSTEM_DEBUG_DIR, NULL};
+    char *const *dirs = object_debug_dirs(object);
     struct module *module = g_new0(struct module, 1);
     module->globals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     module->searched = g_hash_table_new(NULL, NULL);

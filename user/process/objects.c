@@ -17,6 +17,7 @@
 #define DELETED " (deleted)"
 
 struct objects {
+    const char *const *debug_dirs;
     GHashTable *by_file; /* file identity to struct object, or to NULL for what is none */
     GHashTable *faults;  /* why an ELF file is no object, by the same keys */
 };
@@ -27,9 +28,10 @@ static void close_object(void *object)
         object_close(object);
 }
 
-struct objects *objects_new(void)
+struct objects *objects_new(const char *const *debug_dirs)
 {
     struct objects *objects = g_new(struct objects, 1);
+    objects->debug_dirs = debug_dirs;
     objects->by_file = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_object);
     objects->faults = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return objects;
@@ -124,7 +126,9 @@ struct object *objects_get(struct objects *objects, pid_t id, const struct regio
     bool is_elf = starts_like_elf(fd);
     g_autoptr(GError) fault = NULL;
     object = object_open(fd, name, &fault);
-    if (!object && is_elf)
+    if (object)
+        object_set_debug_dirs(object, (char *const *)objects->debug_dirs);
+    else if (is_elf)
         g_hash_table_insert(objects->faults, g_strdup(identity), g_strdup(fault->message));
     g_hash_table_insert(objects->by_file, g_strdup(identity), object);
     return object ?: tell_fault(objects, identity, error);

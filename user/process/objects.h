@@ -21,7 +21,8 @@ struct region {
     const char *path; /* empty for anonymous memory */
 };
 
-struct objects *objects_new(void);
+/* `debug_dirs` must outlive them. */
+struct objects *objects_new(const char *const *debug_dirs);
 void objects_free(struct objects *objects);
 
 /* The object behind an executable region. NULL without an error if no ELF file is behind it. */

@@ -64,7 +64,7 @@ static void add_name(char *list, size_t room, const char *name)
 static void start_engine(struct session *session)
 {
     struct engine *engine = &session->engine;
-    engine->host = (struct host){.objects = objects_new(),
+    engine->host = (struct host){.objects = objects_new(session->options.debug_dirs),
                                  .cgroups = cgroups_new(),
                                  .attached = !session->options.command,
                                  .advice = notes_new()};
