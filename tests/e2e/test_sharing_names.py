@@ -6,7 +6,7 @@ import pytest
 
 from support.profile import functions, report
 from support.sharing import (CLASSICS, SHARING, field_names, hottest_line, top_object,  # noqa: F401
-                             trace_team, two_cores, verdict)
+                             totals, trace_team, two_cores, verdict)
 from support.tree import marked_line, program
 
 COMPILED = ["gcc-O2-none", "gcc-O0-none", "clang-O2-none"]
@@ -28,8 +28,9 @@ def test_an_array_of_structs_is_named_by_allocation_element_and_source_line(trac
     assert places(shared["stack"])[0] == ("sums", allocation)
     assert line["fix"].startswith(PAD_SUM)
     assert {(access["tid"], access["offset"], access["size"], access["field"])
-            for access in line["accesses"] if access["writes"]} == {
+            for access in line["accesses"] if access["tid"] in tids} == {
                 (tid, 16 * i, 8, f"sums[{i}].total") for i, tid in enumerate(tids)}
+    assert any(access["writes"] for access in line["accesses"])
     busiest = max(line["accesses"], key=lambda access: access["samples"])
     assert places(busiest["stack"])[:2] == [("add_up", addition), ("sums_step", call)]
     assert 0 < line["samples"] <= process["sharing"]["samples"]
@@ -55,9 +56,28 @@ def test_a_classic_case_ranks_its_object_first_and_gives_its_fix(tracer, scenari
     assert fix in hottest_line(process)["fix"]
 
 
-def test_members_that_every_thread_writes_are_not_to_be_parted(tracer):
-    process = tracer.trace(CLASSICS, "both_ends").process
+@pytest.mark.parametrize("scenario", ["both_ends", "both_ends_by_call", "one_mutex"])
+def test_members_that_every_thread_writes_are_not_to_be_parted(tracer, scenario):
+    process = tracer.trace(CLASSICS, scenario).process
     assert hottest_line(process)["fix"].startswith("padding will not help")
+
+
+def test_words_that_all_threads_use_are_true_sharing_but_a_pools_locks_are_not(tracer):
+    true, false = totals(tracer.trace(CLASSICS, "both_ends").process)
+    assert true > 3 * false
+    true, false = totals(tracer.trace(CLASSICS, "any_lock").process)
+    assert false > 3 * true
+
+
+def test_a_stripped_programs_variables_are_named_from_a_debug_dir(tracer):
+    debug = tracer.directory / "debug/app.debug"
+    debug.parent.mkdir()
+    subprocess.run(["objcopy", "--only-keep-debug", CLASSICS, debug], check=True)
+    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", CLASSICS,
+                    tracer.directory / "app"], check=True)
+    process = tracer.trace("./app", "queue_ends", options=["--debug-dir", "debug"]).process
+    assert top_object(process)["name"] == "queue"
+    assert field_names(hottest_line(process)) == ["queue.head", "queue.tail"]
 
 
 @pytest.mark.parametrize("scenario", ["sums", "locks", "queue_ends", "variables", "blocks"])

@@ -92,6 +92,57 @@ FRAME void both_ends(void)
     run_team(2, both_ends_step);
 }
 
+/* One instruction serves both members, as it would the elements of an array. */
+FRAME void take_tickets(atomic_long *end)
+{
+    for (int i = 0; i < 100; i++)
+        atomic_fetch_add(end, 1);
+}
+
+FRAME void both_ends_by_call_step(int member)
+{
+    (void)member;
+    take_tickets(keep(&queue.head));
+    take_tickets(keep(&queue.tail));
+}
+
+FRAME void both_ends_by_call(void)
+{
+    run_team(2, both_ends_by_call_step);
+}
+
+static _Alignas(LINE) pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+FRAME void mutex_step(int member)
+{
+    (void)member;
+    EACH_TURN(i)
+    if (pthread_mutex_trylock(&mutex) == 0)
+        pthread_mutex_unlock(&mutex);
+}
+
+FRAME void one_mutex(void)
+{
+    run_team(2, mutex_step);
+}
+
+/* In time every thread takes every lock, but hardly ever when another does. */
+FRAME void any_lock_step(int member)
+{
+    unsigned state = member + thread_cpu_ms();
+    EACH_TURN(i)
+    {
+        struct spinlock *lock = &lock_pool[next_random(&state) % 41];
+        if (!atomic_flag_test_and_set(&lock->held))
+            atomic_flag_clear_explicit(&lock->held, memory_order_release);
+    }
+}
+
+FRAME void any_lock(void)
+{
+    run_team(2, any_lock_step);
+}
+
 /* In a section of their own, which they start, so that they are on one line in either order. */
 __attribute__((section(".data.neighbours"))) OWN_LINE atomic_int hits, misses;
 __asm__(".pushsection .data.neighbours, \"aw\"; .balign 64; .popsection");
@@ -136,4 +187,5 @@ FRAME void local_array(void)
 }
 
 SCENARIOS(SCENARIO(local_array), SCENARIO(sums), SCENARIO(locks), SCENARIO(queue_ends),
-          SCENARIO(both_ends), SCENARIO(variables), SCENARIO(blocks))
+          SCENARIO(both_ends), SCENARIO(both_ends_by_call), SCENARIO(one_mutex), SCENARIO(any_lock),
+          SCENARIO(variables), SCENARIO(blocks))

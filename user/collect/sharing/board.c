@@ -12,6 +12,10 @@
 #define CONTENDED_HANDOVERS 3
 /* A line that stays with one thread for this many windows starts afresh. */
 #define MEMORY_WINDOWS 32
+/* An offset's score climbs where more than one of its conflicts in eight is on the same bytes. */
+#define OVERLAP_GAIN 7
+#define COMMON_SCORE 16
+#define HIGHEST_SCORE 64
 
 /* The latest touch of some kind, and the latest by any other thread. */
 struct latest {
@@ -25,7 +29,9 @@ struct posting {
     struct latest touches;
     int64_t handover_ns;
     uint8_t handovers;
-    bool busy; /* another memtrace is changing it */
+    uint8_t scores[LINE_BYTES];
+    bool has_elements; /* one instruction has met itself on other bytes, as in an array */
+    bool busy;         /* another memtrace is changing it */
 };
 
 struct board {
@@ -115,8 +121,27 @@ static bool claim(const struct board *board, struct posting *posting, struct lin
     return true;
 }
 
-static bool post(const struct board *board, struct posting *posting, const struct touch *touch,
-                 struct board_check check, struct touch *partner)
+/*
+ * Where threads all use several words, as in a mutex, two samples seldom meet on the same one. So
+ * it is true sharing too if rivals often come to the sample's own bytes. That does not go for
+ * elements: every lock of a pool is used by all threads in time, but hardly ever at once.
+ */
+static enum conflict classify(struct posting *posting, const struct touch *touch,
+                              const struct touch *partner)
+{
+    uint8_t *score = &posting->scores[touch->offset];
+    if (touches_overlap(touch, partner)) {
+        *score = MIN(*score + OVERLAP_GAIN, HIGHEST_SCORE);
+        return CONFLICT_TRUE;
+    }
+    *score -= *score > 0;
+    posting->has_elements |= touch->instruction == partner->instruction;
+    return *score >= COMMON_SCORE && !posting->has_elements ? CONFLICT_TRUE : CONFLICT_FALSE;
+}
+
+static enum conflict post(const struct board *board, struct posting *posting,
+                          const struct touch *touch, struct board_check check,
+                          struct touch *partner)
 {
     const struct latest *rivals = touch->writes ? &posting->touches : &posting->writes;
     *partner = rivals->first.tid == touch->tid ? rivals->second : rivals->first;
@@ -132,7 +157,8 @@ static bool post(const struct board *board, struct posting *posting, const struc
     remember(&posting->touches, touch);
     if (touch->writes)
         remember(&posting->writes, touch);
-    return conflicts && posting->handovers >= CONTENDED_HANDOVERS;
+    enum conflict conflict = conflicts ? classify(posting, touch, partner) : CONFLICT_NONE;
+    return posting->handovers >= CONTENDED_HANDOVERS ? conflict : CONFLICT_NONE;
 }
 
 static struct posting *posting_for(const struct board *board, struct line_key line)
@@ -150,13 +176,15 @@ bool board_is_repeat(const struct board *board, struct line_key line, const stru
            touch->time_ns - own->time_ns <= MEMORY_WINDOWS * board->window_ns;
 }
 
-bool board_post(struct board *board, struct line_key line, const struct touch *touch,
-                struct board_check check, struct touch *partner)
+enum conflict board_post(struct board *board, struct line_key line, const struct touch *touch,
+                         struct board_check check, struct touch *partner)
 {
     struct posting *posting = posting_for(board, line);
     if (__atomic_test_and_set(&posting->busy, __ATOMIC_ACQUIRE))
-        return false;
-    bool found = claim(board, posting, line, touch) && post(board, posting, touch, check, partner);
+        return CONFLICT_NONE;
+    enum conflict found = claim(board, posting, line, touch)
+                              ? post(board, posting, touch, check, partner)
+                              : CONFLICT_NONE;
     __atomic_clear(&posting->busy, __ATOMIC_RELEASE);
     return found;
 }

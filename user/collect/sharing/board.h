@@ -24,7 +24,12 @@ struct board_check {
     const void *context;
 };
 
-/* Posts a touch. True if the line is contended and it conflicts with another thread's, `partner`.
- */
-bool board_post(struct board *board, struct line_key line, const struct touch *touch,
-                struct board_check check, struct touch *partner);
+enum conflict {
+    CONFLICT_NONE,
+    CONFLICT_FALSE,
+    CONFLICT_TRUE
+};
+
+/* Posts a touch. If the line is contended, it may conflict with another thread's, `partner`. */
+enum conflict board_post(struct board *board, struct line_key line, const struct touch *touch,
+                         struct board_check check, struct touch *partner);

@@ -31,6 +31,7 @@ static void describe(struct sighting *sighting, const struct sharing_record *rec
     sighting->touch.reads = access->reads;
     sighting->touch.writes = access->writes;
     sighting->touch.atomic = access->locked;
+    sighting->touch.instruction = (uint16_t)access->instruction;
     sighting->is_in_frame = access->base == REGISTER_SP;
     sighting->witness =
         (struct witness){.object = code->object, .instruction = access->instruction};

@@ -90,9 +90,10 @@ bool state_add(struct sharing *sharing, const struct sharing_record *record,
     struct communication found = {.sample = sighting, .weight = 1};
     struct board *board = board_for(sharing, line);
     sighting->is_repeat = board_is_repeat(board, line, &sighting->touch);
-    bool counts = board_post(board, line, &sighting->touch,
-                             (struct board_check){is_same_memory, &candidate}, &found.partner) &&
-                  !sighting->touch.by_watchpoint;
+    enum conflict conflict =
+        board_post(board, line, &sighting->touch, (struct board_check){is_same_memory, &candidate},
+                   &found.partner);
+    bool counts = conflict != CONFLICT_NONE && !sighting->touch.by_watchpoint;
     if (!counts && !(sharing->findings && findings_has_line(sharing->findings, sighting->address)))
         return false;
     sighting_find_path(&sharing->context, record, sighting);
@@ -100,7 +101,7 @@ bool state_add(struct sharing *sharing, const struct sharing_record *record,
     if (counts) {
         found.partner_place =
             state_locate(sharing, line_start(sighting->address) + found.partner.offset);
-        found.is_true = touches_overlap(&sighting->touch, &found.partner);
+        found.is_true = conflict == CONFLICT_TRUE;
         state_count(sharing, &found);
     }
     findings_note(sharing->findings, sighting, found.place);

@@ -10,7 +10,8 @@ struct touch {
     int32_t pid;
     int32_t rank;
     uint16_t core;
-    uint8_t offset; /* in the line; an access that crosses its end is cut there */
+    uint16_t instruction; /* the low bits of its address in its object */
+    uint8_t offset;       /* in the line; an access that crosses its end is cut there */
     uint8_t size;
     bool reads;
     bool writes;
