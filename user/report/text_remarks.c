@@ -1,4 +1,5 @@
 /* What is said under a call path, which depends on what the list is ranked by. */
+#include "analysis/arithmetic.h"
 #include "analysis/leaks.h"
 #include "base/clock.h"
 #include "report/text.h"
@@ -30,8 +31,8 @@ static void remark_on_live(struct page *page, GString *remarks, const struct cal
         [TREND_LEVELLED] = "grew and then stopped",
         [TREND_GROWING] = "growing",
     };
-    int64_t blocks =
-        path->live_blocks - (moment == REACHABLE_AT_END ? MAX(fate.lost_blocks, 0) : 0);
+    int64_t blocks = saturating_subtract(path->live_blocks,
+                                         moment == REACHABLE_AT_END ? MAX(fate.lost_blocks, 0) : 0);
     remark(remarks, "%s", words_count(page, blocks, path->kind == SITE_MMAP ? "mapping" : "block"));
     if (moment != REACHABLE_AT_END && fate.lost_bytes > 0)
         remark(remarks, "%s lost", units_bytes(fate.lost_bytes).text);
