@@ -19,18 +19,22 @@ def only_incident(rank, kind, routine, mark):
     return incident
 
 
-def trace_failing(tracer, *command):
-    """The launchers' exit statuses differ, so that of an untraced run is the one to expect."""
-    untraced = tracer.spawn(*command)
-    status = os.waitid(os.P_PID, untraced.pid, os.WEXITED | os.WNOWAIT).si_status
+def fail(launcher):
+    """MPICH's gives 1 in place of a rank's status if it first sees the rank's socket close."""
+    status = os.waitid(os.P_PID, launcher.pid, os.WEXITED | os.WNOWAIT).si_status
     assert status != 0
-    [rank] = trace_ranks(tracer, *command, status=status)
+    launcher.finish(status)
+
+
+def trace_failing(tracer, *command):
+    fail(tracer.launch(*command, options=MPI_ONLY))
+    [rank] = ranks_of(tracer.profile())
     return rank
 
 
 @each_library
 def test_an_abort_leaves_the_profile_with_its_code_and_stack(tracer, library):
-    [rank] = trace_ranks(tracer, *job(library, 1, "episodes", "aborts"), status=7)
+    rank = trace_failing(tracer, *job(library, 1, "episodes", "aborts"))
     assert only_incident(rank, "abort", "MPI_Abort", "abort")["error_code"] == 7
     assert rank.routines("bytes")["MPI_Bcast"] == 8
     assert "called MPI_Abort with code 7" in report(tracer.output)
@@ -77,14 +81,14 @@ def test_errors_sizes_and_callers_are_traced_without_a_launcher(tracer):
 
 @each_library
 def test_an_error_handler_can_throw(tracer, library):
-    [rank] = trace_ranks(tracer, *job(library, 1, "binding-c++", "throw"), status=3)
-    assert rank.routines("failed_calls")["MPI_Send"] == 3
+    rank = trace_failing(tracer, *job(library, 1, "binding-c++", "throw"))
+    assert rank["exit_status"] == rank.routines("failed_calls")["MPI_Send"] == 3
 
 
 @each_library
 def test_every_rank_leaves_its_file_when_the_launcher_kills_them_after_an_abort(tracer, library):
-    tracer.spawn(*mpirun(library), *tracer.command(*MPI_ONLY, "--"), program("episodes", library),
-                 "one_aborts").finish(7)
+    fail(tracer.spawn(*mpirun(library), *tracer.command(*MPI_ONLY, "--"),
+                      program("episodes", library), "one_aborts"))
 
     def whole_profile():
         paths = list(tracer.directory.glob("out.?.memtrace"))
