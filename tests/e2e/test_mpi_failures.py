@@ -20,7 +20,7 @@ def only_incident(rank, kind, routine, mark):
 
 
 def fail(launcher):
-    """MPICH's gives 1 in place of a rank's status if it first sees the rank's socket close."""
+    """Now and then MPICH's gives 1 in place of the rank's status, untraced too."""
     status = os.waitid(os.P_PID, launcher.pid, os.WEXITED | os.WNOWAIT).si_status
     assert status != 0
     launcher.finish(status)
