@@ -19,6 +19,8 @@ const char *__asan_default_options(void)
 /* The leak check must read /proc and ptrace its own process, and is fatal where it cannot. */
 int __lsan_is_turned_off(void)
 {
+    /* The broker asks for SIGCONT at its parent's end, which would undo the check's SIGSTOP. */
+    prctl(PR_SET_PDEATHSIG, 0);
     char status[4096] = "";
     int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
     if (fd < 0)

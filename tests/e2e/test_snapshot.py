@@ -135,10 +135,9 @@ def test_both_programs_of_a_process_that_execs_have_a_footprint(tracer):
 
 
 def test_sizes_are_still_recorded_where_nothing_can_be_traced(tracer, grower):
-    alone = shutil.copy(MEMTRACE, tracer.directory)  # without its broker
     grower.ask()
-    failed = tracer.spawn(alone, "snapshot", "-o", "snapshots", "-p", grower.pid, "--duration",
-                          "1s").finish(1)
+    failed = tracer.spawn(MEMTRACE, "snapshot", "-o", "snapshots", "-p", grower.pid, "--duration",
+                          "1s", env={"MEMTRACE_BROKER": "missing-broker"}).finish(1)
     profile = Profile(*files(tracer))
     assert "broker" in failed.stderr and "Nothing could be traced" in profile.run["notes"][0]
     assert profile.process["footprint"]["rss_bytes"] > 8 * MIB and "pages" not in profile.process

@@ -122,7 +122,7 @@ def test_a_member_traces_children_without_holds(site):
         memtrace.ask()
         time.sleep(0.05)
     memtrace.finish()
-    assert site.profile(ALICE).running("service")[0].site("leak")["allocations"] > 0
+    assert site.profile(ALICE).running("service")[-1].site("leak")["allocations"] > 0
 
 
 def test_only_the_broker_has_capabilities_and_only_those_for_tracing(site):
