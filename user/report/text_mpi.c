@@ -53,7 +53,7 @@ static void put_imbalance(struct page *page, const struct balance *balance)
         return;
     page_flow(page, 0, STYLE_PLAIN,
               "The ranks are uneven: %s spent %s in MPI and %s only %s, so the others may be "
-              "waiting for that one.",
+              "waiting for the latter.",
               words_process(page, balance->most, false),
               words_time(page, balance->most_ns, balance->estimated),
               words_process(page, balance->least, false),
