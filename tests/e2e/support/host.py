@@ -1,6 +1,7 @@
 """What the kernel says about processes, and what this machine can run."""
 
 import contextlib
+import errno
 import os
 import re
 import time
@@ -54,7 +55,12 @@ def breakpoints_in(pid):
             start, end = (int(address, 16) for address in span.split("-"))
             with open(path[0], "rb") as file:
                 original = os.pread(file.fileno(), end - start, int(offset, 16))
-            loaded = os.pread(memory.fileno(), len(original), start)
+            try:
+                loaded = os.pread(memory.fileno(), len(original), start)
+            except OSError as error:
+                if error.errno != errno.EIO:
+                    raise
+                continue  # it has just closed that library
             found |= {start + int3.start(): path[0] for int3 in re.finditer(b"\xcc", loaded)
                       if original[int3.start()] != 0xcc}
     return found
