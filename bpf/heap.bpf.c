@@ -113,7 +113,7 @@ int heap_enter(struct pt_regs *regs)
     struct target target;
     __u32 call;
     struct heap_thread *thread = find_thread(regs, &target, &call);
-    if (!thread || is_inside_call(regs, thread->return_slot))
+    if (!thread || target.slot->gated || is_inside_call(regs, thread->return_slot))
         return 0;
     thread->return_slot = RETURN_SLOT_AT_ENTRY(regs);
     thread->call = call;
@@ -223,7 +223,7 @@ int heap_free(struct pt_regs *regs)
     __u32 call;
     struct heap_thread *thread = find_thread(regs, &target, &call);
     __u64 block = argument_at(regs, CALL_POSITION(call, CALL_BLOCK));
-    if (thread && block)
+    if (thread && block && !target.slot->gated)
         send_release(&target,
                      is_inside_call(regs, thread->return_slot) ? HEAP_NESTED_FREE : HEAP_FREE,
                      block);
@@ -251,7 +251,7 @@ int heap_gate(struct pt_regs *regs)
     struct target target;
     __u32 type;
     struct heap_thread *thread = find_thread(regs, &target, &type);
-    if (!thread)
+    if (!thread || !target.slot->gated)
         return 0;
     if (type == HEAP_DLOPEN && !(ARGUMENT_2(regs) & RTLD_DEEPBIND))
         return 0;

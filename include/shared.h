@@ -43,7 +43,8 @@ struct slot {
     __u8 active; /* all its probes are placed, so what they see is consistent */
     __u8 held;   /* memtrace is its ptracer */
     __u8 ring;   /* where all its records go, so that they have one order */
-    __u8 unused[17];
+    __u8 gated;  /* which heap probes count, since those of the other kind take time to remove */
+    __u8 unused[16];
 };
 
 struct shared {

@@ -63,6 +63,13 @@ def test_an_allocator_that_calls_itself_is_sampled_once(tracer):
     assert process.heap["allocations"] == 18
 
 
+def test_probes_from_before_the_gate_count_nothing_twice_while_they_are_removed(tracer):
+    # Perf uprobes take a tenth of a second each to go, which is longer than the program runs.
+    process = tracer.trace(program("heap"), "each_function",
+                           options=["--sample=1", "--attach-method", "perf"]).process
+    assert set(process.by_function("allocations").values()) == {2}
+
+
 @pytest.mark.parametrize("scenario, traps", [("plainly", False), ("deeply", True)])
 def test_sampling_sees_a_plugins_calls_however_it_is_bound(tracer, scenario, traps):
     process = tracer.trace(program("loader"), scenario, program("libtaker.so", "other"),

@@ -39,6 +39,7 @@ struct process {
     bool probes_due;         /* a collector sets this to have its wants() asked at once */
     bool return_probes_kill; /* so it has none */
     bool wants_stand_in;     /* a collector has given up on it */
+    bool is_gated;           /* the sampling gate reports its allocations */
     int64_t inner_pid;
     char *container_id;
     const struct memory_limit *limit;

@@ -131,6 +131,7 @@ bool target_update(struct target *target)
             traced_begin(traced, family);
     }
     bool armed = probes_update(target->probes, traced);
+    target->slot->gated = process->is_gated;
     probes_start_samplers(target->probes, traced);
     return armed;
 }

@@ -163,6 +163,7 @@ static void inspect(void *state, bool last)
         return;
     int64_t time_ns = host_time(heap->process->host, monotonic_ns());
     survey_update(&heap->survey, heap->process, heap->run->functions, &heap->run->settings);
+    heap->process->is_gated = heap->survey.gated;
     if (last && heap->survey.mmap_is_rewritten)
         calls_forget_unmapped(&heap->calls);
     if (heap->process->return_probes_kill && !heap->survey.gated)
